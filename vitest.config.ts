@@ -4,7 +4,16 @@ import { defineConfig } from "vitest/config";
 const lib = fileURLToPath(new URL("lib", import.meta.url));
 
 /** Suites that install tools or take minutes. Each has its own npm script, which passes `--mode`. */
-const SLOW_SUITES = ["deploy", "runtime", "package"];
+const SLOW_SUITES = ["deploy", "runtime", "package", "outbox"];
+
+/** Tests that start real processes, plant mistakes or wait in real time. */
+const SLOW_FILES = "test/**/*.slow.test.ts";
+
+function filesOf(mode: string) {
+  if (SLOW_SUITES.includes(mode)) return { include: [`test/${mode}/**/*.test.ts`] };
+  if (mode === "slow") return { include: [SLOW_FILES] };
+  return { include: ["test/**/*.test.ts"], exclude: [SLOW_FILES, ...SLOW_SUITES.map((suite) => `test/${suite}/**`)] };
+}
 
 export default defineConfig(({ mode }) => ({
   resolve: {
@@ -14,9 +23,7 @@ export default defineConfig(({ mode }) => ({
     ],
   },
   test: {
-    ...(SLOW_SUITES.includes(mode)
-      ? { include: [`test/${mode}/**/*.test.ts`] }
-      : { include: ["test/**/*.test.ts"], exclude: SLOW_SUITES.map((suite) => `test/${suite}/**`) }),
+    ...filesOf(mode),
     // These only end a test that hangs; no test asserts on speed.
     testTimeout: 300_000,
     hookTimeout: 600_000,

@@ -1,6 +1,4 @@
 export { defineJob, type Job } from "./job/define-job.js";
-export type { Duration } from "./job/duration.js";
-export { DebounceForError, type ErrorCode } from "./job/errors.js";
 export type {
   BatchJobOptions,
   BatchOptions,
@@ -14,3 +12,5 @@ export { publishAfterCommit } from "./producer/after-commit.js";
 export { type FailedEvent, PublishManyError } from "./producer/failures.js";
 export { type PublishResult, publish } from "./producer/publish.js";
 export { type PublishManyResult, publishMany } from "./producer/publish-many.js";
+export type { Duration } from "./support/duration.js";
+export { DebounceForError, type ErrorCode } from "./support/errors.js";

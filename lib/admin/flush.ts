@@ -1,11 +1,11 @@
 import type { Backend } from "../aws/backend.js";
 import { all, equals, present } from "../aws/expression.js";
-import { SET_ROW, tableKey } from "../job/address.js";
-import { inParallel } from "../job/collections.js";
-import type { Head } from "../job/rows.js";
+import { SET_ROW, tableKey } from "../format/address.js";
+import type { Head } from "../format/rows.js";
 import { isLeased, isWaiting, type WaitingHead } from "../policies/head.js";
 import { sendFor } from "../producer/ensure-timer.js";
 import { announceSet } from "../producer/store-item.js";
+import { inParallel } from "../support/collections.js";
 import { eventsOf, type Line } from "./lines.js";
 import type { Key, KeyOptions } from "./options.js";
 import { select } from "./select.js";

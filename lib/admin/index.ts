@@ -1,6 +1,6 @@
 import type { Job } from "../job/define-job.js";
-import { invalidArgument, quote } from "../job/errors.js";
 import { connect } from "../producer/offer.js";
+import { invalidArgument, quote } from "../support/errors.js";
 import { type CancelOptions, type CancelResult, cancel as cancelKey } from "./cancel.js";
 import { type FlushResult, flush as flushKey } from "./flush.js";
 import { type Inspection, type InspectOptions, inspect as inspectKey } from "./inspect.js";

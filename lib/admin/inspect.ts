@@ -1,8 +1,8 @@
 import type { Backend } from "../aws/backend.js";
-import { inParallel } from "../job/collections.js";
+import type { Head } from "../format/rows.js";
 import { RETENTION_MS } from "../job/limits.js";
-import type { Head } from "../job/rows.js";
 import { isLeased, isSuspect } from "../policies/head.js";
+import { inParallel } from "../support/collections.js";
 import { CANCELLED } from "./lines.js";
 import type { Key, KeyOptions, PayloadOption } from "./options.js";
 import { select } from "./select.js";

@@ -1,9 +1,9 @@
 import type { Backend } from "../aws/backend.js";
 import { send } from "../aws/queue.js";
-import { batchItemRow, keyIdOf, shownKey } from "../job/address.js";
-import { type ErrorSummary, summarize } from "../job/errors.js";
-import { type DeadLetter, decodeMessage, type Timer } from "../job/messages.js";
-import { deadLetterQueue, timerQueue } from "../job/wiring.js";
+import { batchItemRow, keyIdOf, shownKey } from "../format/address.js";
+import { type DeadLetter, decodeMessage, type Timer } from "../format/messages.js";
+import { deadLetterQueue, timerQueue } from "../format/wiring.js";
+import { type ErrorSummary, summarize } from "../support/errors.js";
 import type { Key, LongWork, PayloadOption } from "./options.js";
 import { type Coverage, type Received, readQueue } from "./read-queue.js";
 import { type Fate, redriveToken, republish } from "./republish.js";

@@ -1,5 +1,5 @@
 import type { Backend } from "../aws/backend.js";
-import { type Address, ITEM_PREFIX, jobPrefix, SET_ROW } from "../job/address.js";
+import { type Address, ITEM_PREFIX, jobPrefix, SET_ROW } from "../format/address.js";
 import type { WaitingHead } from "../policies/head.js";
 
 /** A row that timers watch, with what waits under it. */

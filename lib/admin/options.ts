@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { invalidArgument, quote } from "../job/errors.js";
+import { invalidArgument, quote } from "../support/errors.js";
 
 /** A key, as the job's `key` returns it. */
 export type Key = string | number;

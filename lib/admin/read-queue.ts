@@ -6,7 +6,7 @@ import {
   ReceiveMessageCommand,
 } from "@aws-sdk/client-sqs";
 import type { Runtime } from "../aws/runtime.js";
-import { inParallel } from "../job/collections.js";
+import { inParallel } from "../support/collections.js";
 import type { LongWork } from "./options.js";
 
 export interface Received {

@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import type { Backend } from "../aws/backend.js";
-import type { ErrorSummary } from "../job/errors.js";
-import { decodeMessage, jsonOrText } from "../job/messages.js";
-import { rejectedQueue } from "../job/wiring.js";
+import { decodeMessage, jsonOrText } from "../format/messages.js";
+import { rejectedQueue } from "../format/wiring.js";
+import type { ErrorSummary } from "../support/errors.js";
 import { DEFAULT_LISTED, type DeadOptions } from "./letters.js";
 import { type Coverage, type Received, readQueue } from "./read-queue.js";
 

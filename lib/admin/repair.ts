@@ -1,9 +1,9 @@
 import type { Backend } from "../aws/backend.js";
 import { forgetMark } from "../aws/mark.js";
-import { inParallel } from "../job/collections.js";
 import { runnableAtMs } from "../policies/head.js";
 import { sendFor } from "../producer/ensure-timer.js";
 import { announceSet } from "../producer/store-item.js";
+import { inParallel } from "../support/collections.js";
 import type { Line } from "./lines.js";
 import type { LongWork } from "./options.js";
 import { scanLines } from "./scan.js";

@@ -1,9 +1,9 @@
 import type { Backend } from "../aws/backend.js";
 import { pastKey, readPasts } from "../aws/items.js";
 import { type NewEvent, writeEvent, writeItem } from "../aws/write-event.js";
-import { hash, KEY_ROW, SET_ROW, tableKey } from "../job/address.js";
-import type { DeadLetter } from "../job/messages.js";
-import type { Head, Item, Past } from "../job/rows.js";
+import { hash, KEY_ROW, SET_ROW, tableKey } from "../format/address.js";
+import type { DeadLetter } from "../format/messages.js";
+import type { Head, Item, Past } from "../format/rows.js";
 import type { Policy } from "../job/settings.js";
 import { isWaiting } from "../policies/head.js";
 import { isOvertaken, latestOf } from "../policies/order.js";

@@ -1,9 +1,9 @@
 import { paginateScan } from "@aws-sdk/client-dynamodb";
 import type { Backend } from "../aws/backend.js";
 import { openRow } from "../aws/table.js";
-import { jobPrefix } from "../job/address.js";
-import { groupBy } from "../job/collections.js";
+import { jobPrefix } from "../format/address.js";
 import type { WaitingHead } from "../policies/head.js";
+import { groupBy } from "../support/collections.js";
 import { type Line, Lines } from "./lines.js";
 import type { LongWork } from "./options.js";
 

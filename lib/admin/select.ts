@@ -1,9 +1,9 @@
 import type { Backend } from "../aws/backend.js";
 import { pastKey } from "../aws/items.js";
-import { batchItemRow, EVENT_PREFIX, keyIdOf, SET_ROW, tableKey } from "../job/address.js";
-import { invalidArgument, quote } from "../job/errors.js";
-import { type Head, hasExpired } from "../job/rows.js";
+import { batchItemRow, EVENT_PREFIX, keyIdOf, SET_ROW, tableKey } from "../format/address.js";
+import { type Head, hasExpired } from "../format/rows.js";
 import { isWaiting } from "../policies/head.js";
+import { invalidArgument, quote } from "../support/errors.js";
 import { type Line, Lines } from "./lines.js";
 import type { Key, KeyOptions } from "./options.js";
 

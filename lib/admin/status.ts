@@ -1,8 +1,8 @@
 import type { Backend } from "../aws/backend.js";
-import { shownKey } from "../job/address.js";
-import { inParallel } from "../job/collections.js";
-import { deadLetterQueue, timerQueue } from "../job/wiring.js";
+import { shownKey } from "../format/address.js";
+import { deadLetterQueue, timerQueue } from "../format/wiring.js";
 import { isLeased } from "../policies/head.js";
+import { inParallel } from "../support/collections.js";
 import type { Line } from "./lines.js";
 import type { LongWork } from "./options.js";
 import { countMessages } from "./read-queue.js";

@@ -1,6 +1,6 @@
 import type { SharedRow } from "../aws/shared-row.js";
-import { lockKey } from "../job/address.js";
-import type { HoldReason } from "../job/rows.js";
+import { lockKey } from "../format/address.js";
+import type { HoldReason } from "../format/rows.js";
 import type { Policy } from "../job/settings.js";
 import { isLeased, runnableAtMs, type WaitingHead } from "../policies/head.js";
 import type { Lock } from "../policies/lock.js";

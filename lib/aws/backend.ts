@@ -1,5 +1,5 @@
+import { type Wiring, wiringFor } from "../format/wiring.js";
 import type { JobSettings } from "../job/settings.js";
-import { type Wiring, wiringFor } from "../job/wiring.js";
 import type { Runtime } from "./runtime.js";
 import { Table } from "./table.js";
 

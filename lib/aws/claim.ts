@@ -1,4 +1,4 @@
-import type { Head } from "../job/rows.js";
+import type { Head } from "../format/rows.js";
 import type { WaitingHead } from "../policies/head.js";
 import { staysDue } from "../policies/timing.js";
 import type { Backend } from "./backend.js";

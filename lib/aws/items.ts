@@ -1,5 +1,5 @@
-import { ITEM_PREFIX, lineItemRow, pastRow, type TableKey } from "../job/address.js";
-import { FORMAT, hasExpired, type Item, type Past } from "../job/rows.js";
+import { ITEM_PREFIX, lineItemRow, pastRow, type TableKey } from "../format/address.js";
+import { FORMAT, hasExpired, type Item, type Past } from "../format/rows.js";
 import { latestOf } from "../policies/order.js";
 import type { Backend } from "./backend.js";
 import { all, differs, equals, missing, present } from "./expression.js";

@@ -1,4 +1,4 @@
-import { summarize } from "../job/errors.js";
+import { summarize } from "../support/errors.js";
 import type { Runtime } from "./runtime.js";
 
 /** Errors about a payload can quote it, so only their code is logged. The dead letter has the rest. */

@@ -1,5 +1,5 @@
-import type { TimerIdentity } from "../job/messages.js";
-import type { Head } from "../job/rows.js";
+import type { TimerIdentity } from "../format/messages.js";
+import type { Head } from "../format/rows.js";
 import { tokenTtlMs } from "../job/settings.js";
 import { phaseOf } from "../policies/head.js";
 import type { Backend } from "./backend.js";

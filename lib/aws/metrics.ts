@@ -1,5 +1,5 @@
 import { Metrics } from "@aws-lambda-powertools/metrics";
-import { COUNTER_METRICS, type Counters, LATENESS_METRIC, METRIC_NAMESPACE } from "../job/metric-names.js";
+import { COUNTER_METRICS, type Counters, LATENESS_METRIC, METRIC_NAMESPACE } from "../format/metric-names.js";
 import type { Backend } from "./backend.js";
 
 /** Our own instances, so that the user's namespace, dimensions and buffered metrics are left alone. */

@@ -1,8 +1,8 @@
 import { SendMessageBatchCommand, SendMessageCommand } from "@aws-sdk/client-sqs";
-import type { Address } from "../job/address.js";
-import { encodeMessage, type TimerIdentity } from "../job/messages.js";
-import { FORMAT } from "../job/rows.js";
-import { timerQueue } from "../job/wiring.js";
+import type { Address } from "../format/address.js";
+import { encodeMessage, type TimerIdentity } from "../format/messages.js";
+import { FORMAT } from "../format/rows.js";
+import { timerQueue } from "../format/wiring.js";
 import type { Backend, Outbox } from "./backend.js";
 import type { Runtime } from "./runtime.js";
 

@@ -1,5 +1,5 @@
+import { type Head, type HoldReason, ttlAt } from "../format/rows.js";
 import { RETENTION_MS } from "../job/limits.js";
-import { type Head, type HoldReason, ttlAt } from "../job/rows.js";
 import { tokenTtlMs } from "../job/settings.js";
 import type { Backend } from "./backend.js";
 import { all, equals } from "./expression.js";

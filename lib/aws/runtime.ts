@@ -2,10 +2,10 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { SQSClient } from "@aws-sdk/client-sqs";
-import { type Clock, systemClock } from "../job/clock.js";
-import { DebounceForError } from "../job/errors.js";
-import { sharedState } from "../job/shared-state.js";
-import { readWirings, type Wiring } from "../job/wiring.js";
+import { readWirings, type Wiring } from "../format/wiring.js";
+import { type Clock, systemClock } from "../support/clock.js";
+import { DebounceForError } from "../support/errors.js";
+import { sharedState } from "../support/shared-state.js";
 import type { Trace } from "./trace.js";
 
 /** All that the producer and the consumer take from the world. Tests and local runs supply their own. */

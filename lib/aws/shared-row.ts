@@ -1,6 +1,6 @@
-import type { TableKey } from "../job/address.js";
-import { sleep } from "../job/clock.js";
-import { FORMAT, type Stored, ttlAt } from "../job/rows.js";
+import type { TableKey } from "../format/address.js";
+import { FORMAT, type Stored, ttlAt } from "../format/rows.js";
+import { sleep } from "../support/clock.js";
 import type { Backend } from "./backend.js";
 import { equals } from "./expression.js";
 

@@ -8,9 +8,9 @@ import {
   UpdateItemCommand,
 } from "@aws-sdk/client-dynamodb";
 import { unmarshall } from "@aws-sdk/util-dynamodb";
-import type { TableKey } from "../job/address.js";
-import { DebounceForError } from "../job/errors.js";
-import { FORMAT, type Stored } from "../job/rows.js";
+import type { TableKey } from "../format/address.js";
+import { FORMAT, type Stored } from "../format/rows.js";
+import { DebounceForError } from "../support/errors.js";
 import { type Change, type Condition, Placeholders, updateExpression } from "./expression.js";
 
 type RawRow = Record<string, AttributeValue>;

@@ -1,5 +1,5 @@
-import type { TableKey } from "../job/address.js";
-import { FORMAT, type Head, type Item, type Order } from "../job/rows.js";
+import type { TableKey } from "../format/address.js";
+import { FORMAT, type Head, type Item, type Order } from "../format/rows.js";
 import type { Policy } from "../job/settings.js";
 import { orderEntries } from "../policies/order.js";
 import type { Backend } from "./backend.js";

@@ -1,7 +1,7 @@
 import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
-import { jobPrefix, lockPrefix, ratePrefix } from "../job/address.js";
+import { jobPrefix, lockPrefix, ratePrefix } from "../format/address.js";
 import type { JobResources } from "./job-resources.js";
 
 /** Who may do what: every IAM statement about the table and the queues, apart from a function reading its own queue. */

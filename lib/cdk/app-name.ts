@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { Stack, Token } from "aws-cdk-lib";
 import type { Construct } from "constructs";
-import { DebounceForError, quote } from "../job/errors.js";
+import { DebounceForError, quote } from "../support/errors.js";
 
 export const shortHash = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 8);
 

@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { Stage } from "aws-cdk-lib";
 import { Code } from "aws-cdk-lib/aws-lambda";
 import type { Construct } from "constructs";
-import { DebounceForError, quote } from "../job/errors.js";
+import { DebounceForError, quote } from "../support/errors.js";
 
 /** Names are kept for the stacks in dead letters. With `module` first, esbuild drops the SDK's unused commands. */
 export const ESBUILD_OPTIONS = { minify: true, keepNames: true, mainFields: ["module", "main"] };

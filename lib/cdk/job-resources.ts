@@ -4,16 +4,16 @@ import { RecursiveLoop } from "aws-cdk-lib/aws-lambda";
 import type { NodejsFunction } from "aws-cdk-lib/aws-lambda-nodejs";
 import type { Queue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
-import { DebounceForError, quote } from "../job/errors.js";
+import { COUNTER_METRICS, LATENESS_METRIC, METRIC_NAMESPACE } from "../format/metric-names.js";
+import { deadLetterQueue, timerQueue } from "../format/wiring.js";
 import {
   functionTimeoutSeconds,
   MAX_DELAY_SECONDS,
   MAX_RECEIVE_COUNT,
   visibilityTimeoutSeconds,
 } from "../job/limits.js";
-import { COUNTER_METRICS, LATENESS_METRIC, METRIC_NAMESPACE } from "../job/metric-names.js";
 import type { JobSettings } from "../job/settings.js";
-import { deadLetterQueue, timerQueue } from "../job/wiring.js";
+import { DebounceForError, quote } from "../support/errors.js";
 import { createAlarms, type QueueAlarms } from "./alarms.js";
 import { sourceFile } from "./bundling.js";
 import type { ConsumerProps } from "./props.js";

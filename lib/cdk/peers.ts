@@ -1,5 +1,5 @@
 // Imported before the CDK is, so that a project without it is told what to install.
-import { DebounceForError } from "../job/errors.js";
+import { DebounceForError } from "../support/errors.js";
 
 function isMissing(name: string): boolean {
   try {

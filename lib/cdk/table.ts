@@ -10,8 +10,8 @@ import {
 } from "aws-cdk-lib/aws-dynamodb";
 import type { IKey } from "aws-cdk-lib/aws-kms";
 import type { Construct } from "constructs";
-import { DebounceForError, quote } from "../job/errors.js";
-import { TTL_ATTRIBUTE } from "../job/rows.js";
+import { TTL_ATTRIBUTE } from "../format/rows.js";
+import { DebounceForError, quote } from "../support/errors.js";
 
 export function createTable(scope: Construct, removalPolicy: RemovalPolicy, encryptionKey?: IKey): ITable {
   return new Table(scope, "Table", {

@@ -1,9 +1,9 @@
 import { Stack, Token, TokenComparison } from "aws-cdk-lib";
 import type { IGrantable } from "aws-cdk-lib/aws-iam";
 import { Construct } from "constructs";
-import { DebounceForError, quote } from "../job/errors.js";
-import { sharedState } from "../job/shared-state.js";
-import { WIRING_VARIABLE, type Wiring } from "../job/wiring.js";
+import { WIRING_VARIABLE, type Wiring } from "../format/wiring.js";
+import { DebounceForError, quote } from "../support/errors.js";
+import { sharedState } from "../support/shared-state.js";
 import { shortHash } from "./app-name.js";
 import type { Publisher } from "./props.js";
 

@@ -1,6 +1,6 @@
-import { DebounceForError, invalidArgument, quote } from "../job/errors.js";
-import { type Manifest, readManifests } from "../job/manifest.js";
+import { type Manifest, readManifests } from "../format/manifest.js";
 import type { JobSettings } from "../job/settings.js";
+import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 
 export interface AwsFlags {
   stack?: string;

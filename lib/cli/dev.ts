@@ -1,11 +1,11 @@
 import { Console } from "node:console";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { DebounceForError, invalidArgument, quote } from "../job/errors.js";
-import { encodeManifest } from "../job/manifest.js";
+import { encodeManifest } from "../format/manifest.js";
 import { startLocalApp } from "../local/local-app.js";
 import { loadOptional } from "../local/optional-package.js";
 import { startServers } from "../local/servers.js";
+import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 import { MANIFEST_VARIABLE } from "./apps.js";
 import { startInvokeServer } from "./invoke-server.js";
 import { loadHandlers } from "./load-handlers.js";

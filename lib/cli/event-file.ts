@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
-import { DebounceForError, invalidArgument, quote } from "../job/errors.js";
 import { MAX_PAYLOAD_BYTES } from "../job/limits.js";
 import { refuseRounded } from "../producer/requests.js";
+import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 
 export interface EventLine {
   /** From 1, as an editor counts. */

@@ -1,8 +1,8 @@
 import { type Inspection, type InspectOptions, inspect as inspectKey, type WaitingEvent } from "../admin/inspect.js";
 import type { Reason } from "../admin/waits.js";
-import { formatDuration } from "../job/duration.js";
 import { type JobSettings, tokenTtlMs } from "../job/settings.js";
 import { count, plural } from "../replay/format.js";
+import { formatDuration } from "../support/duration.js";
 import type { AwsFlags } from "./apps.js";
 import { connect } from "./backends.js";
 import { nothingWaits } from "./keys.js";

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import { summarize } from "../job/errors.js";
 import type { ProducerHandler } from "../producer/create-producer.js";
+import { summarize } from "../support/errors.js";
 
 /** Answers Lambda's Invoke for one function, on loopback. */
 export async function startInvokeServer(name: string, handler: ProducerHandler) {

@@ -1,9 +1,9 @@
 import * as admin from "../admin/letters.js";
 import type { Coverage } from "../admin/read-queue.js";
 import { type RejectedRecords, rejected } from "../admin/rejected.js";
-import { groupBy } from "../job/collections.js";
-import type { ErrorSummary } from "../job/errors.js";
 import { count, plural, utc } from "../replay/format.js";
+import { groupBy } from "../support/collections.js";
+import type { ErrorSummary } from "../support/errors.js";
 import type { AwsFlags } from "./apps.js";
 import { connect } from "./backends.js";
 import { EXIT, explain, interruption, longWork, print, tell } from "./output.js";

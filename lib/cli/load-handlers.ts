@@ -2,8 +2,8 @@ import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { ConsumerHandler } from "../consumer/handle.js";
-import { invalidArgument, quote } from "../job/errors.js";
 import { loadOptional } from "../local/optional-package.js";
+import { invalidArgument, quote } from "../support/errors.js";
 import { tell } from "./output.js";
 
 /** An ES module can hold the code of both kinds of project, once it has CommonJS's three names. */

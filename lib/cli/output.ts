@@ -1,7 +1,7 @@
 import type { LongWork } from "../admin/options.js";
-import { type Clock, systemClock } from "../job/clock.js";
-import { DebounceForError, summarize } from "../job/errors.js";
 import { count, span, utc } from "../replay/format.js";
+import { type Clock, systemClock } from "../support/clock.js";
+import { DebounceForError, summarize } from "../support/errors.js";
 import { safeJson, safeText } from "./text.js";
 
 export const EXIT = { failed: 1, nothingToDo: 2, interrupted: 130 };

@@ -1,7 +1,7 @@
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
-import { DebounceForError, invalidArgument } from "../job/errors.js";
 import type { ProducerReply } from "../producer/create-producer.js";
 import { count, plural } from "../replay/format.js";
+import { DebounceForError, invalidArgument } from "../support/errors.js";
 import { type AwsFlags, clientConfig, findJobs } from "./apps.js";
 import { type EventLine, type FailedLine, problemsOf, readEventLines } from "./event-file.js";
 import { EXIT, explain, interruption, print, progressTeller, tell } from "./output.js";

@@ -1,10 +1,10 @@
 import { stat, writeFile } from "node:fs/promises";
 import { Command, Option } from "commander";
-import { type Clock, systemClock } from "../job/clock.js";
-import { DebounceForError, invalidArgument, quote } from "../job/errors.js";
 import { count, figuresOf, notesOf, summaryOf } from "../replay/format.js";
 import { type Progress, type ReplayOptions, type ReplayResult, replay, replayPage } from "../replay/index.js";
 import { DEFAULT_PAYLOAD_BYTES, DEFAULT_WINDOWS } from "../replay/options.js";
+import { type Clock, systemClock } from "../support/clock.js";
+import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 import { progressTeller, tell } from "./output.js";
 import { safeJson, safeText, table } from "./text.js";
 

@@ -1,7 +1,7 @@
 import type { Trace } from "../aws/trace.js";
-import { type Clock, systemClock } from "../job/clock.js";
-import type { ErrorSummary } from "../job/errors.js";
 import { describeTrace } from "../local/timeline.js";
+import { type Clock, systemClock } from "../support/clock.js";
+import type { ErrorSummary } from "../support/errors.js";
 import { safeText } from "./text.js";
 
 /** What `dev` prints. */

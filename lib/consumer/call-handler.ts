@@ -1,9 +1,9 @@
 import type { DeferScope } from "../defer/scope.js";
-import { endsWithin } from "../job/clock.js";
-import { formatDuration, parseDuration } from "../job/duration.js";
-import { DebounceForError, quote } from "../job/errors.js";
 import { ABORT_GRACE_MS } from "../job/limits.js";
 import type { Verdict } from "../policies/retry.js";
+import { endsWithin } from "../support/clock.js";
+import { formatDuration, parseDuration } from "../support/duration.js";
+import { DebounceForError, quote } from "../support/errors.js";
 import type { Invocation } from "./invocation.js";
 import type { BatchRun, Run } from "./run.js";
 

@@ -1,12 +1,12 @@
 import { backendFor } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
 import { currentRuntime } from "../aws/runtime.js";
-import { tableKey } from "../job/address.js";
-import { groupBy } from "../job/collections.js";
-import { DebounceForError, quote } from "../job/errors.js";
-import { decodeMessage, type Timer } from "../job/messages.js";
-import type { Head } from "../job/rows.js";
+import { tableKey } from "../format/address.js";
+import { decodeMessage, type Timer } from "../format/messages.js";
+import type { Head } from "../format/rows.js";
 import { isSuspect, isWaiting, runnableAtMs } from "../policies/head.js";
+import { groupBy } from "../support/collections.js";
+import { DebounceForError, quote } from "../support/errors.js";
 import { sendUnreadable } from "./dead-letter.js";
 import { type Company, followTimers } from "./follow-timers.js";
 import { type Consumer, hasTimeToRun, type Invocation } from "./invocation.js";

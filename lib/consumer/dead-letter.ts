@@ -1,12 +1,12 @@
 import type { Backend } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
 import { send } from "../aws/queue.js";
-import { keyOf, SET_ROW } from "../job/address.js";
-import { summarize } from "../job/errors.js";
-import { encodeMessage, type Timer } from "../job/messages.js";
+import { keyOf, SET_ROW } from "../format/address.js";
+import { encodeMessage, type Timer } from "../format/messages.js";
+import { FORMAT } from "../format/rows.js";
+import { deadLetterQueue } from "../format/wiring.js";
 import { parseEvent, readKey } from "../job/payload.js";
-import { FORMAT } from "../job/rows.js";
-import { deadLetterQueue } from "../job/wiring.js";
+import { summarize } from "../support/errors.js";
 import type { Invocation } from "./invocation.js";
 import { attemptOf, type Entry } from "./work.js";
 

@@ -1,8 +1,8 @@
 import { claim } from "../aws/claim.js";
 import { markTimer } from "../aws/mark.js";
+import type { Timer } from "../format/messages.js";
+import type { Head } from "../format/rows.js";
 import { LEASE_MARGIN_MS } from "../job/limits.js";
-import type { Timer } from "../job/messages.js";
-import type { Head } from "../job/rows.js";
 import { type Decision, decide, hasMark, isSuspect, type WaitingHead, waitOrGiveWay } from "../policies/head.js";
 import { hasTimeToRun, type Invocation } from "./invocation.js";
 import { resend, trace } from "./resend.js";

@@ -1,5 +1,5 @@
 import { assertJob, type Job } from "../job/define-job.js";
-import { DebounceForError, quote } from "../job/errors.js";
+import { DebounceForError, quote } from "../support/errors.js";
 import { type BatchReply, consume, type LambdaContext, type SqsEvent } from "./consume.js";
 import type { Consumer } from "./invocation.js";
 import type { BatchRun, Run } from "./run.js";

@@ -1,10 +1,10 @@
 import type { Backend } from "../aws/backend.js";
 import type { Hold } from "../aws/release.js";
 import { CONTENDED, changeState, type SharedState } from "../aws/shared-row.js";
-import { rateKey } from "../job/address.js";
-import { sleep } from "../job/clock.js";
+import { rateKey } from "../format/address.js";
 import type { RateLimit } from "../job/settings.js";
 import { ask, type Bucket, EMPTY_BUCKET, emptyAtMs, giveBack } from "../policies/rate-limit.js";
+import { sleep } from "../support/clock.js";
 
 /** A shorter wait is spent in the invocation, since a timer cannot be that exact. */
 const LONGEST_SLEEP_MS = 2000;

@@ -1,8 +1,8 @@
 import { logProblem } from "../aws/log.js";
 import { emitMetrics } from "../aws/metrics.js";
 import type { DeferScope } from "../defer/scope.js";
-import { endsWithin } from "../job/clock.js";
-import type { Timer } from "../job/messages.js";
+import type { Timer } from "../format/messages.js";
+import { endsWithin } from "../support/clock.js";
 import type { Attempt } from "./attempt.js";
 import type { Invocation } from "./invocation.js";
 import { trace } from "./resend.js";

@@ -1,9 +1,9 @@
 import type { Backend } from "../aws/backend.js";
 import { sendTimer } from "../aws/queue.js";
 import type { Step } from "../aws/trace.js";
-import { shownKey } from "../job/address.js";
-import type { Timer, TimerIdentity } from "../job/messages.js";
-import type { Head } from "../job/rows.js";
+import { shownKey } from "../format/address.js";
+import type { Timer, TimerIdentity } from "../format/messages.js";
+import type { Head } from "../format/rows.js";
 import { delaySeconds } from "../policies/timing.js";
 
 /** The timer keeps its id. With a new one it would find its old id marked, and drop itself. */

@@ -1,7 +1,7 @@
 import { type Ending, release } from "../aws/release.js";
 import { DeferScope } from "../defer/scope.js";
-import { SET_ROW } from "../job/address.js";
-import type { Head } from "../job/rows.js";
+import { SET_ROW } from "../format/address.js";
+import type { Head } from "../format/rows.js";
 import { isSuspect, isWaiting, runnableAtMs } from "../policies/head.js";
 import { type Attempt, attempt } from "./attempt.js";
 import { eventWork } from "./event-work.js";

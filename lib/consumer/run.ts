@@ -1,4 +1,4 @@
-import type { Duration } from "../job/duration.js";
+import type { Duration } from "../support/duration.js";
 
 /** What a handler knows of its run, and how it ends one in other ways than by returning or throwing. */
 export interface Run {

@@ -1,12 +1,12 @@
 import type { Backend } from "../aws/backend.js";
 import { equals } from "../aws/expression.js";
 import { moveItem, pastKey, readItems, readPasts, removeItem, writePast } from "../aws/items.js";
-import { inParallel } from "../job/collections.js";
+import type { Head, Item, Past } from "../format/rows.js";
 import { MAX_BATCH_BYTES } from "../job/limits.js";
-import type { Head, Item, Past } from "../job/rows.js";
 import { isSuspect } from "../policies/head.js";
 import { isOvertaken, orderEntries } from "../policies/order.js";
 import { backoffMs, isFinal, type Verdict } from "../policies/retry.js";
+import { inParallel } from "../support/collections.js";
 import { deadLetter } from "./dead-letter.js";
 import type { Invocation } from "./invocation.js";
 import { attemptOf, burstOf, type Claim, eventsIn, type Tally, type Work } from "./work.js";

@@ -3,8 +3,8 @@ import type { Lease } from "../aws/claim.js";
 import { logProblem } from "../aws/log.js";
 import { sendTimer } from "../aws/queue.js";
 import { CONTENDED, changeState, type SharedState } from "../aws/shared-row.js";
-import { type Address, lockKey } from "../job/address.js";
-import type { Timer } from "../job/messages.js";
+import { type Address, lockKey } from "../format/address.js";
+import type { Timer } from "../format/messages.js";
 import { acquire, decline, FREE_LOCK, type Handover, type Lock, release } from "../policies/lock.js";
 
 /** In a timer from another job, which cannot read the row's token. */

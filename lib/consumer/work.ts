@@ -1,6 +1,6 @@
 import type { Ending } from "../aws/release.js";
-import type { Timer } from "../job/messages.js";
-import type { Head, Item } from "../job/rows.js";
+import type { Timer } from "../format/messages.js";
+import type { Head, Item } from "../format/rows.js";
 import type { WaitingHead } from "../policies/head.js";
 import type { Verdict } from "../policies/retry.js";
 

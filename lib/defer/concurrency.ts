@@ -1,5 +1,5 @@
-import { systemClock } from "../job/clock.js";
-import type { Duration } from "../job/duration.js";
+import { systemClock } from "../support/clock.js";
+import type { Duration } from "../support/duration.js";
 import { type DeferOptions, type Deferred, defer } from "./defer.js";
 import { logToConsole } from "./log.js";
 import { task } from "./named-task.js";

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { DebounceForError } from "../job/errors.js";
+import { DebounceForError } from "../support/errors.js";
 import { checkName, checkOptions, invalid } from "./options.js";
 import { currentScope, type DeferredCallback, type DeferScope } from "./scope.js";
 

@@ -1,9 +1,9 @@
 import { Agent, get, type IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { isMainThread, Worker } from "node:worker_threads";
-import type { Clock } from "../job/clock.js";
-import { summarize } from "../job/errors.js";
-import { sharedState } from "../job/shared-state.js";
+import type { Clock } from "../support/clock.js";
+import { summarize } from "../support/errors.js";
+import { sharedState } from "../support/shared-state.js";
 import { FreezeGate, type InvokeEvent } from "./freeze-gate.js";
 import { logToConsole } from "./log.js";
 

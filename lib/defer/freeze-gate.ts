@@ -1,4 +1,4 @@
-import type { Clock } from "../job/clock.js";
+import type { Clock } from "../support/clock.js";
 
 /** What the Extensions API says about an invocation. */
 export interface InvokeEvent {

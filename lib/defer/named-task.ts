@@ -2,7 +2,7 @@
 import nodeModule from "node:module";
 import { isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
-import { DebounceForError, quote } from "../job/errors.js";
+import { DebounceForError, quote } from "../support/errors.js";
 import { checkName, invalid } from "./options.js";
 import { runInThread } from "./run-in-thread.js";
 import { currentScope } from "./scope.js";

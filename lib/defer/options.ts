@@ -1,4 +1,4 @@
-import { DebounceForError, quote } from "../job/errors.js";
+import { DebounceForError, quote } from "../support/errors.js";
 
 export function invalid(what: string, value: unknown, advice: string): DebounceForError {
   const shown = value instanceof Promise ? "a promise, so its work has already started" : quote(value);

@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
-import { DebounceForError, quote } from "../job/errors.js";
-import { sharedState } from "../job/shared-state.js";
+import { DebounceForError, quote } from "../support/errors.js";
+import { sharedState } from "../support/shared-state.js";
 import { THREAD_SOURCE, type ThreadInput, type ThreadReply } from "./task-thread.js";
 
 /** Runs a named task in a new thread once a core is free. More threads than cores would cost memory and gain nothing. */

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
-import type { Clock } from "../job/clock.js";
-import { formatDuration, parseDuration } from "../job/duration.js";
-import { DebounceForError, quote, summarize } from "../job/errors.js";
+import type { Clock } from "../support/clock.js";
+import { formatDuration, parseDuration } from "../support/duration.js";
+import { DebounceForError, quote, summarize } from "../support/errors.js";
 import type { Log } from "./log.js";
 import { invalid } from "./options.js";
 

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { type Clock, endsWithin } from "../job/clock.js";
-import { DebounceForError, summarize } from "../job/errors.js";
-import { sharedState } from "../job/shared-state.js";
+import { type Clock, endsWithin } from "../support/clock.js";
+import { DebounceForError, summarize } from "../support/errors.js";
+import { sharedState } from "../support/shared-state.js";
 
 /** The signal aborts shortly before the time is up. */
 export type DeferredCallback = (signal: AbortSignal) => unknown;

@@ -1,4 +1,4 @@
-import { sharedState } from "../job/shared-state.js";
+import { sharedState } from "../support/shared-state.js";
 
 /** Present in a task's thread while it loads the file that defines the task. */
 interface Loading {

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { systemClock } from "../job/clock.js";
+import { systemClock } from "../support/clock.js";
 import { ensureExtension, neverFreezes } from "./extension.js";
 import { logToConsole } from "./log.js";
 import { invalid } from "./options.js";

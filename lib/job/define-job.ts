@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { DebounceForError, quote } from "./errors.js";
+import { DebounceForError, quote } from "../support/errors.js";
 import type { BatchJobOptions, JobOptions } from "./options.js";
 import { parseOptions } from "./parse-options.js";
 import type { JobSettings } from "./settings.js";

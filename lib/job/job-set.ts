@@ -1,5 +1,5 @@
+import { DebounceForError, quote } from "../support/errors.js";
 import { assertJob, type Job } from "./define-job.js";
-import { DebounceForError, quote } from "./errors.js";
 
 /** Checks what only shows when jobs are deployed together, and returns them by name. */
 export function jobsByName(jobs: Iterable<Job>, caller: string): Map<string, Job> {

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import type { Duration } from "./duration.js";
+import type { Duration } from "../support/duration.js";
 
 export interface DebounceOptions {
   /** How long a key must be quiet before its last event runs. */

@@ -1,30 +1,15 @@
 import * as v from "valibot";
-import { formatDuration, parseDuration } from "./duration.js";
-import { DebounceForError, quote } from "./errors.js";
+import { checkOptions, only, wholeNumber } from "../support/check-options.js";
+import { formatDuration, parseDuration } from "../support/duration.js";
+import { DebounceForError, quote } from "../support/errors.js";
 import { MAX_BATCH_SIZE, MAX_TIMEOUT_MS } from "./limits.js";
 import { type JobSettings, type Policy, type RateLimit, tokenTtlMs } from "./settings.js";
 
-// Each message completes the sentence "<option> is <value>. Use …".
 const NAME = "1 to 48 letters, digits, - and _";
 const name = v.pipe(v.string(NAME), v.regex(/^[\w-]{1,48}$/, NAME));
 const callback = v.optional(v.function("a function of the event"));
 /** `parseDuration` has the better error. */
 const duration = v.optional(v.unknown());
-
-function wholeNumber(most: number) {
-  return v.custom<number>(
-    (value) => Number.isInteger(value) && Number(value) >= 1 && Number(value) <= most,
-    `a whole number from 1 to ${most}`,
-  );
-}
-
-function only<Entries extends v.ObjectEntries>(entries: Entries) {
-  return v.strictObject(entries, ({ expected }) => {
-    // A required option that is missing has its own message.
-    const entry = entries[String(expected).slice(1, -1)] as { message?: string } | undefined;
-    return entry?.message ?? `an object with these options: ${Object.keys(entries).join(", ")}`;
-  });
-}
 
 const UNTIL = '"finished" or "started"';
 const timing = { window: duration, maxWait: duration };
@@ -53,9 +38,7 @@ type Options = v.InferOutput<typeof Options>;
 
 /** Checks what `defineJob` was given, from TypeScript or not, and fills in the defaults. */
 export function parseOptions(input: unknown): JobSettings {
-  const result = v.safeParse(Options, input);
-  if (!result.success) throw invalid(Object(input), result.issues.map(describeIssue).join(" "));
-  const options = result.output;
+  const options = checkOptions(`Job ${quote(Object(input).name)}`, Options, input, "INVALID_JOB");
 
   const timeoutMs = positiveMs(options, "timeout", options.timeout ?? "30s");
   if (timeoutMs > MAX_TIMEOUT_MS) {
@@ -132,12 +115,6 @@ function positiveMs(options: Options, path: string, value: unknown): number {
   const result = ms(options, path, value);
   if (result === 0) throw invalid(options, `${path} is ${quote(value)}. Use a duration above zero.`);
   return result;
-}
-
-function describeIssue(issue: v.BaseIssue<unknown>): string {
-  const path = v.getDotPath(issue) ?? "The definition";
-  if (issue.expected === "never") return `${quote(path)} is not an option. Use ${issue.message}.`;
-  return `${path} is ${issue.input === undefined ? "missing" : quote(issue.input)}. Use ${issue.message}.`;
 }
 
 function invalid(options: { name?: unknown }, problem: string): DebounceForError {

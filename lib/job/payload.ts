@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import { DebounceForError, quote, summarize } from "../support/errors.js";
 import type { Job } from "./define-job.js";
-import { DebounceForError, quote, summarize } from "./errors.js";
 import { MAX_PAYLOAD_BYTES } from "./limits.js";
 
 /** Returns the payload's JSON, and refuses a payload that the handler would not get back as it was. */

@@ -1,4 +1,4 @@
-import { COUNTER_METRICS, type Counters } from "../job/metric-names.js";
+import { COUNTER_METRICS, type Counters } from "../format/metric-names.js";
 
 /** Sums the metrics in log lines, as CloudWatch would. */
 export class CounterBoard {

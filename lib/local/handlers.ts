@@ -1,7 +1,7 @@
 import type { ConsumerHandler } from "../consumer/handle.js";
 import type { Job } from "../job/define-job.js";
-import { DebounceForError } from "../job/errors.js";
 import { jobsByName } from "../job/job-set.js";
+import { DebounceForError } from "../support/errors.js";
 
 /** Checks that the handlers could be deployed together, and returns their jobs. */
 export function jobsOf(handlers: readonly ConsumerHandler[], caller: string): Job[] {

@@ -1,9 +1,9 @@
 import { logProblem } from "../aws/log.js";
 import { createRuntime, installRuntime, type Runtime } from "../aws/runtime.js";
 import type { ConsumerHandler } from "../consumer/handle.js";
+import type { Counters } from "../format/metric-names.js";
+import { ingressQueue, timerQueue, type Wiring } from "../format/wiring.js";
 import { functionTimeoutSeconds } from "../job/limits.js";
-import type { Counters } from "../job/metric-names.js";
-import { ingressQueue, timerQueue, type Wiring } from "../job/wiring.js";
 import { createProducer, type ProducerHandler } from "../producer/create-producer.js";
 import { CounterBoard } from "./counters.js";
 import { endInvocation, jobsOf } from "./handlers.js";

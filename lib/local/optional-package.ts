@@ -1,4 +1,4 @@
-import { DebounceForError } from "../job/errors.js";
+import { DebounceForError } from "../support/errors.js";
 
 /** The versions that work on every Node release that this package supports. */
 const INSTALL_AS = { dynalite: "dynalite@4", fauxqs: "fauxqs@1", esbuild: "esbuild" };

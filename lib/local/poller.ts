@@ -1,7 +1,7 @@
 import { DeleteMessageBatchCommand, ReceiveMessageCommand, type SQSClient } from "@aws-sdk/client-sqs";
 import type { BatchReply, LambdaContext } from "../consumer/consume.js";
-import { type Clock, sleep } from "../job/clock.js";
 import { MESSAGES_PER_INVOCATION } from "../job/limits.js";
+import { type Clock, sleep } from "../support/clock.js";
 
 export interface SqsRecord {
   messageId: string;

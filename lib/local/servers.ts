@@ -1,7 +1,5 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { CreateQueueCommand, SQSClient } from "@aws-sdk/client-sqs";
-import { visibilityTimeoutSeconds } from "../job/limits.js";
-import type { JobSettings } from "../job/settings.js";
 import {
   deadLetterQueue,
   ingressQueue,
@@ -9,7 +7,9 @@ import {
   timerQueue,
   WIRING_VARIABLE,
   type Wiring,
-} from "../job/wiring.js";
+} from "../format/wiring.js";
+import { visibilityTimeoutSeconds } from "../job/limits.js";
+import type { JobSettings } from "../job/settings.js";
 import { createTable, localConfig, startDynamo } from "./dynamo-server.js";
 import { loadOptional } from "./optional-package.js";
 

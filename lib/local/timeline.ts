@@ -1,5 +1,5 @@
 import type { Trace } from "../aws/trace.js";
-import { formatDuration } from "../job/duration.js";
+import { formatDuration } from "../support/duration.js";
 
 const PUBLISHED = {
   accepted: "published",

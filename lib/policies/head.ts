@@ -1,5 +1,5 @@
-import type { TimerIdentity } from "../job/messages.js";
-import type { Head } from "../job/rows.js";
+import type { TimerIdentity } from "../format/messages.js";
+import type { Head } from "../format/rows.js";
 import type { Policy } from "../job/settings.js";
 import { dueAtMs } from "./timing.js";
 

@@ -1,4 +1,4 @@
-import { type Item, type Order, type Past, SOURCES, type Source } from "../job/rows.js";
+import { type Item, type Order, type Past, SOURCES, type Source } from "../format/rows.js";
 import type { Policy } from "../job/settings.js";
 
 export const ORDER_FIELDS = ["version", ...SOURCES.map((source) => `${source}AtMs` as const)] as const;

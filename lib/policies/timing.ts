@@ -1,5 +1,5 @@
+import type { Head } from "../format/rows.js";
 import { MAX_DELAY_SECONDS } from "../job/limits.js";
-import type { Head } from "../job/rows.js";
 import type { Policy } from "../job/settings.js";
 
 /** The facts that decide when a row is due. */

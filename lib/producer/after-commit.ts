@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { DebounceForError, quote } from "../job/errors.js";
-import { sharedState } from "../job/shared-state.js";
+import { DebounceForError, quote } from "../support/errors.js";
+import { sharedState } from "../support/shared-state.js";
 import { failedOffer, PublishManyError } from "./failures.js";
 import type { Offer } from "./offer.js";
 import { publishOffers } from "./publish-offers.js";

@@ -1,5 +1,5 @@
-import { groupBy } from "../job/collections.js";
 import { isOlder } from "../policies/order.js";
+import { groupBy } from "../support/collections.js";
 import type { Offer, Outcome } from "./offer.js";
 
 /** One write, which stands for some offers of one key. Offers are named by their place in the list. */

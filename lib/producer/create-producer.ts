@@ -1,9 +1,9 @@
 import { logProblem } from "../aws/log.js";
 import { currentRuntime } from "../aws/runtime.js";
-import { inParallel } from "../job/collections.js";
 import type { Job } from "../job/define-job.js";
-import { DebounceForError, type ErrorCode, quote } from "../job/errors.js";
 import { jobsByName } from "../job/job-set.js";
+import { inParallel } from "../support/collections.js";
+import { DebounceForError, type ErrorCode, quote } from "../support/errors.js";
 import { connect, makeOffer, type Offer, type Outcome } from "./offer.js";
 import { publishOffers } from "./publish-offers.js";
 import { reject } from "./reject.js";

@@ -1,7 +1,7 @@
 import type { Backend } from "../aws/backend.js";
 import { forgetMark, markTimer } from "../aws/mark.js";
 import { sendTimer } from "../aws/queue.js";
-import { type Address, EVENT_PREFIX, shownKey } from "../job/address.js";
+import { type Address, EVENT_PREFIX, shownKey } from "../format/address.js";
 import { tokenTtlMs } from "../job/settings.js";
 import { hasMark, phaseOf, runnableAtMs, trustedMark, type WaitingHead } from "../policies/head.js";
 import { delaySeconds } from "../policies/timing.js";

@@ -1,4 +1,4 @@
-import { DebounceForError, summarize } from "../job/errors.js";
+import { DebounceForError, summarize } from "../support/errors.js";
 import type { Offer } from "./offer.js";
 
 export interface FailedEvent {

@@ -1,8 +1,8 @@
 import { type Backend, backendFor } from "../aws/backend.js";
 import { currentRuntime } from "../aws/runtime.js";
+import type { Order } from "../format/rows.js";
 import { assertJob, type Job } from "../job/define-job.js";
 import { parseEvent, readKey, readVersion, serialize } from "../job/payload.js";
-import type { Order } from "../job/rows.js";
 import { orderOf, type SourceTime } from "../policies/order.js";
 
 /** An event that has passed every check, and has not been written yet. */

@@ -1,5 +1,5 @@
 import type { Job } from "../job/define-job.js";
-import { DebounceForError, quote } from "../job/errors.js";
+import { DebounceForError, quote } from "../support/errors.js";
 import { hold } from "./after-commit.js";
 import { type FailedEvent, failedOffer, PublishManyError } from "./failures.js";
 import { connect, makeOffer, type Offer } from "./offer.js";

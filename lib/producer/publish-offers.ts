@@ -1,6 +1,6 @@
 import { emitMetrics } from "../aws/metrics.js";
-import { groupBy } from "../job/collections.js";
-import { DebounceForError, quote, summarize } from "../job/errors.js";
+import { groupBy } from "../support/collections.js";
+import { DebounceForError, quote, summarize } from "../support/errors.js";
 import { collapse } from "./collapse.js";
 import type { Offer, Outcome } from "./offer.js";
 import { type Stored, storeWrites } from "./store-writes.js";

@@ -1,10 +1,10 @@
 import type { Backend } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
 import { send } from "../aws/queue.js";
-import { type DebounceForError, summarize } from "../job/errors.js";
-import { encodeMessage, sqsText } from "../job/messages.js";
-import { FORMAT } from "../job/rows.js";
-import { rejectedQueue } from "../job/wiring.js";
+import { encodeMessage, sqsText } from "../format/messages.js";
+import { FORMAT } from "../format/rows.js";
+import { rejectedQueue } from "../format/wiring.js";
+import { type DebounceForError, summarize } from "../support/errors.js";
 
 const MAX_MESSAGE_BYTES = 1024 * 1024;
 

@@ -1,8 +1,8 @@
 import * as v from "valibot";
-import { DebounceForError, quote } from "../job/errors.js";
-import { jsonOrText } from "../job/messages.js";
-import type { Source } from "../job/rows.js";
+import { jsonOrText } from "../format/messages.js";
+import type { Source } from "../format/rows.js";
 import type { SourceTime } from "../policies/order.js";
+import { DebounceForError, quote } from "../support/errors.js";
 
 /** One event that the producer Lambda was asked to publish. */
 export interface Request {

@@ -1,7 +1,7 @@
 import type { Backend } from "../aws/backend.js";
 import { type NewEvent, writeEvent } from "../aws/write-event.js";
-import { type Address, tableKey } from "../job/address.js";
-import type { Head } from "../job/rows.js";
+import { type Address, tableKey } from "../format/address.js";
+import type { Head } from "../format/rows.js";
 import { isWaiting } from "../policies/head.js";
 import { isOlder } from "../policies/order.js";
 import { ensureTimer } from "./ensure-timer.js";

@@ -1,8 +1,8 @@
 import type { Backend } from "../aws/backend.js";
 import { pastKey } from "../aws/items.js";
 import { announceItems, type NewEvent, writeItem } from "../aws/write-event.js";
-import { type Address, type TableKey, tableKey } from "../job/address.js";
-import { type Head, hasExpired, type Item, type Past } from "../job/rows.js";
+import { type Address, type TableKey, tableKey } from "../format/address.js";
+import { type Head, hasExpired, type Item, type Past } from "../format/rows.js";
 import { isLeased, isWaiting } from "../policies/head.js";
 import { isOlder } from "../policies/order.js";
 import { isFull } from "../policies/timing.js";

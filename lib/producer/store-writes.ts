@@ -7,8 +7,8 @@ import {
   lineItemRow,
   SET_ROW,
   tableKey,
-} from "../job/address.js";
-import { groupBy, inParallel } from "../job/collections.js";
+} from "../format/address.js";
+import { groupBy, inParallel } from "../support/collections.js";
 import type { Write } from "./collapse.js";
 import type { Outcome } from "./offer.js";
 import { storeEvent } from "./store-event.js";

@@ -1,4 +1,4 @@
-import { quote } from "../job/errors.js";
+import { quote } from "../support/errors.js";
 import type { ReplayResult, SettingResult } from "./result.js";
 
 export const count = (number: number): string => number.toLocaleString("en-US");

@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import { type Duration, parseDuration } from "../job/duration.js";
-import { DebounceForError, invalidArgument, quote } from "../job/errors.js";
 import { MAX_PAYLOAD_BYTES } from "../job/limits.js";
 import { parseOptions } from "../job/parse-options.js";
 import type { Policy } from "../job/settings.js";
+import { type Duration, parseDuration } from "../support/duration.js";
+import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 
 export interface ReplayOptions {
   /**

@@ -1,4 +1,4 @@
-import { formatDuration } from "../job/duration.js";
+import { formatDuration } from "../support/duration.js";
 import { busiestKeys } from "./busiest.js";
 import { type EventLog, timesOf } from "./log/collector.js";
 import { type ReplaySource, readLog } from "./log/read.js";

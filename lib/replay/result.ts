@@ -1,4 +1,4 @@
-import type { Duration } from "../job/duration.js";
+import type { Duration } from "../support/duration.js";
 import type { Columns } from "./log/columns.js";
 import type { Cost, Usage } from "./prices.js";
 import type { Requests } from "./simulate.js";

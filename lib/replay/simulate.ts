@@ -1,4 +1,4 @@
-import { FORMAT } from "../job/rows.js";
+import { FORMAT } from "../format/rows.js";
 import { tokenTtlMs } from "../job/settings.js";
 import { decide, hasMark, phaseOf, runnableAtMs, trustedMark, type WaitingHead } from "../policies/head.js";
 import { delaySeconds } from "../policies/timing.js";

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate } from "node:timers/promises";
-import { endsWithin, systemClock } from "../job/clock.js";
+import { endsWithin, systemClock } from "../support/clock.js";
 
 interface Task {
   /** How many virtual sleeps it is in. */

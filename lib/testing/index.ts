@@ -1,3 +1,3 @@
-export type { Counters } from "../job/metric-names.js";
+export type { Counters } from "../format/metric-names.js";
 export type { Usage } from "./meter.js";
 export { startTestApp, type TestApp, type TestAppOptions, type TestDeadLetter } from "./test-app.js";

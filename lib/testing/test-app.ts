@@ -1,10 +1,10 @@
 import type { ConsumerHandler } from "../consumer/handle.js";
+import { decodeMessage } from "../format/messages.js";
+import type { Counters } from "../format/metric-names.js";
+import { deadLetterQueue, rejectedQueue } from "../format/wiring.js";
 import type { Job } from "../job/define-job.js";
-import { type Duration, parseDuration } from "../job/duration.js";
-import { DebounceForError, type ErrorSummary, quote } from "../job/errors.js";
-import { decodeMessage } from "../job/messages.js";
-import type { Counters } from "../job/metric-names.js";
-import { deadLetterQueue, rejectedQueue } from "../job/wiring.js";
+import { type Duration, parseDuration } from "../support/duration.js";
+import { DebounceForError, type ErrorSummary, quote } from "../support/errors.js";
 import type { Usage } from "./meter.js";
 import { startWorld } from "./world.js";
 

@@ -1,9 +1,9 @@
 import type { DynamoDBClient, UpdateItemCommandOutput } from "@aws-sdk/client-dynamodb";
 import { atMost } from "../aws/expression.js";
 import type { Table } from "../aws/table.js";
-import type { TableKey } from "../job/address.js";
-import { inParallel } from "../job/collections.js";
-import { TTL_ATTRIBUTE } from "../job/rows.js";
+import type { TableKey } from "../format/address.js";
+import { TTL_ATTRIBUTE } from "../format/rows.js";
+import { inParallel } from "../support/collections.js";
 
 /** dynalite has no TTL. This watches what `client` writes, and returns a function that deletes what has expired. */
 export function ttlSweeper(client: DynamoDBClient, table: Table): (nowMs: number) => Promise<void> {

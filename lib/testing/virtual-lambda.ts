@@ -1,9 +1,9 @@
 import { logProblem } from "../aws/log.js";
 import { type Runtime, withRuntime } from "../aws/runtime.js";
 import type { ConsumerHandler } from "../consumer/handle.js";
-import { type Clock, endsWithin } from "../job/clock.js";
 import { functionTimeoutSeconds, MESSAGES_PER_INVOCATION, visibilityTimeoutSeconds } from "../job/limits.js";
 import { endInvocation } from "../local/handlers.js";
+import { type Clock, endsWithin } from "../support/clock.js";
 import type { Agenda } from "./agenda.js";
 import type { QueuedMessage } from "./virtual-queues.js";
 

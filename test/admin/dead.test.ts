@@ -1,7 +1,7 @@
 import { createProducer } from "debounce-for/producer";
 import { expect, test } from "vitest";
 import { send } from "../../lib/aws/queue.js";
-import { rejectedQueue } from "../../lib/job/wiring.js";
+import { rejectedQueue } from "../../lib/format/wiring.js";
 import { POLICIES, rig } from "./rig.js";
 
 async function withLetters(length) {

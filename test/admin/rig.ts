@@ -7,11 +7,11 @@ import * as functions from "debounce-for/admin";
 import { handle } from "debounce-for/consumer";
 import { afterAll, beforeAll, expect } from "vitest";
 import { createRuntime, withRuntime } from "../../lib/aws/runtime.js";
-import { parseDuration } from "../../lib/job/duration.js";
-import { deadLetterQueue, timerQueue } from "../../lib/job/wiring.js";
+import { deadLetterQueue, timerQueue } from "../../lib/format/wiring.js";
 import { CounterBoard } from "../../lib/local/counters.js";
 import { localConfig } from "../../lib/local/dynamo-server.js";
 import { createResources, startServers } from "../../lib/local/servers.js";
+import { parseDuration } from "../../lib/support/duration.js";
 
 export const POLICIES = {
   debounce: { debounce: { window: "30s", maxWait: "2m" } },

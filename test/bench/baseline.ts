@@ -5,8 +5,8 @@ import { randomUUID } from "node:crypto";
 import { Metrics } from "@aws-lambda-powertools/metrics";
 import { BatchWriteItemCommand, type DynamoDBClient, GetItemCommand, PutItemCommand } from "@aws-sdk/client-dynamodb";
 import { SendMessageBatchCommand, SendMessageCommand, type SQSClient } from "@aws-sdk/client-sqs";
-import { inParallel } from "../../lib/job/collections.js";
-import { METRIC_NAMESPACE } from "../../lib/job/metric-names.js";
+import { METRIC_NAMESPACE } from "../../lib/format/metric-names.js";
+import { inParallel } from "../../lib/support/collections.js";
 
 export interface Baseline {
   dynamo: DynamoDBClient;

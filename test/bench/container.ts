@@ -3,7 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { DeleteMessageBatchCommand, ReceiveMessageCommand, SQSClient } from "@aws-sdk/client-sqs";
 import { REQUEST_LIMITS } from "../../lib/aws/runtime.js";
-import { timerQueue, type Wiring } from "../../lib/job/wiring.js";
+import { timerQueue, type Wiring } from "../../lib/format/wiring.js";
 import { CounterBoard } from "../../lib/local/counters.js";
 import { localConfig } from "../../lib/local/dynamo-server.js";
 import { serve } from "./child.js";

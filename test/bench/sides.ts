@@ -2,10 +2,10 @@ import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import type { SQSClient } from "@aws-sdk/client-sqs";
 import { createRuntime, installRuntime } from "../../lib/aws/runtime.js";
 import { handle } from "../../lib/consumer/index.js";
+import { timerQueue, type Wiring } from "../../lib/format/wiring.js";
 import { type Job, publish, publishMany } from "../../lib/index.js";
-import { systemClock } from "../../lib/job/clock.js";
 import { functionTimeoutSeconds } from "../../lib/job/limits.js";
-import { timerQueue, type Wiring } from "../../lib/job/wiring.js";
+import { systemClock } from "../../lib/support/clock.js";
 import * as baseline from "./baseline.js";
 import { type Edit, WINDOW_SECONDS } from "./jobs.js";
 

@@ -8,7 +8,7 @@ import { handle } from "debounce-for/consumer";
 import { createProducer } from "debounce-for/producer";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { createRuntime, withRuntime } from "../../lib/aws/runtime.js";
-import { readWirings } from "../../lib/job/wiring.js";
+import { readWirings } from "../../lib/format/wiring.js";
 import { createTable, localConfig } from "../../lib/local/dynamo-server.js";
 import { startServers } from "../../lib/local/servers.js";
 import * as definitions from "./fixtures/jobs.js";

@@ -6,7 +6,7 @@ import { Function as Lambda } from "aws-cdk-lib/aws-lambda";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { describe, expect, test } from "vitest";
-import { readWirings } from "../../lib/job/wiring.js";
+import { readWirings } from "../../lib/format/wiring.js";
 import * as jobs from "./fixtures/jobs.js";
 import { allows } from "./iam.js";
 import { deployed, logicalId, newApp, newFunction, newStack } from "./stack.js";

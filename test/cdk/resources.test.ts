@@ -5,8 +5,8 @@ import { Vpc } from "aws-cdk-lib/aws-ec2";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { defineJob } from "debounce-for";
 import { describe, expect, test } from "vitest";
-import { readManifests } from "../../lib/job/manifest.js";
-import { readWirings } from "../../lib/job/wiring.js";
+import { readManifests } from "../../lib/format/manifest.js";
+import { readWirings } from "../../lib/format/wiring.js";
 import * as jobs from "./fixtures/jobs.js";
 import { deployed, entry, logicalId, newApp, newStack } from "./stack.js";
 

@@ -1,7 +1,7 @@
 // Puts a rig's jobs behind a stack, for the command to find.
 import { createProducer } from "debounce-for/producer";
 import { afterAll, beforeAll } from "vitest";
-import { encodeManifest } from "../../lib/job/manifest.js";
+import { encodeManifest } from "../../lib/format/manifest.js";
 import { rig, servers } from "../admin/rig.js";
 import { startControlPlane } from "./control-plane.js";
 import { newProject } from "./project.js";

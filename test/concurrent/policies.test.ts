@@ -3,7 +3,7 @@ import { SendMessageCommand } from "@aws-sdk/client-sqs";
 import { defineJob, publish, publishMany } from "debounce-for";
 import { handle } from "debounce-for/consumer";
 import { expect, onTestFinished, test } from "vitest";
-import { ingressQueue } from "../../lib/job/wiring.js";
+import { ingressQueue } from "../../lib/format/wiring.js";
 import { startLocalApp } from "../../lib/local/local-app.js";
 import { inNewProcess } from "../support/faults.js";
 import { eventually, useServers } from "../support/local.js";

@@ -13,8 +13,8 @@ import {
 } from "@aws-sdk/client-sqs";
 import { unmarshall } from "@aws-sdk/util-dynamodb";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { readManifests } from "../../lib/job/manifest.js";
-import { deadLetterQueue, ingressQueue, rejectedQueue } from "../../lib/job/wiring.js";
+import { readManifests } from "../../lib/format/manifest.js";
+import { deadLetterQueue, ingressQueue, rejectedQueue } from "../../lib/format/wiring.js";
 import { deployment } from "../cdk/deployment.js";
 import { allows, startRecorder } from "../cdk/iam.js";
 import { drain, messagesIn, queueUrl } from "../cdk/poll.js";

@@ -1,7 +1,7 @@
 import { defineJob } from "debounce-for";
 import { createProducer } from "debounce-for/producer";
 import { expect, test } from "vitest";
-import { formatDuration, parseDuration } from "../../lib/job/duration.js";
+import { formatDuration, parseDuration } from "../../lib/support/duration.js";
 import { errorOf, refusal } from "../support/errors.js";
 
 const debounce = { window: "30s" };
@@ -80,7 +80,7 @@ test.each([
 });
 
 test("defineJob refuses to be called with nothing", async () => {
-  expect(await errorOf(() => defineJob())).toEqual(refusal("INVALID_JOB", /definition is missing\. Use an object/));
+  expect(await errorOf(() => defineJob())).toEqual(refusal("INVALID_JOB", /argument is missing\. Use an object/));
 });
 
 test("rate limits are asked narrowest first: per key, then by the slowest rate", () => {

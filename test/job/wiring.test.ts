@@ -1,7 +1,7 @@
 import { defineJob, publish, publishMany } from "debounce-for";
 import { afterEach, expect, test, vi } from "vitest";
 import { createRuntime, withRuntime } from "../../lib/aws/runtime.js";
-import { readWirings, wiringFor } from "../../lib/job/wiring.js";
+import { readWirings, wiringFor } from "../../lib/format/wiring.js";
 import { errorOf, refusal } from "../support/errors.js";
 
 const job = defineJob({ name: "index", debounce: { window: "5s" } });

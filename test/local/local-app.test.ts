@@ -3,9 +3,9 @@ import { defineJob, publish } from "debounce-for";
 import { handle } from "debounce-for/consumer";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createRuntime, withRuntime } from "../../lib/aws/runtime.js";
-import { systemClock } from "../../lib/job/clock.js";
 import { startLocalApp } from "../../lib/local/local-app.js";
 import { poll } from "../../lib/local/poller.js";
+import { systemClock } from "../../lib/support/clock.js";
 import { eventually, useServers } from "../support/local.js";
 
 const servers = useServers();

@@ -4,8 +4,8 @@ import { replay } from "debounce-for/replay";
 import { startTestApp } from "debounce-for/testing";
 import { expect, test, vi } from "vitest";
 import { currentRuntime } from "../../lib/aws/runtime.js";
-import { parseDuration } from "../../lib/job/duration.js";
 import { METRICS_LINE_BYTES, ROW_BYTES } from "../../lib/replay/usage.js";
+import { parseDuration } from "../../lib/support/duration.js";
 import { randomFrom, START_MS } from "./traffic.js";
 
 /** Three keys: one with gaps on both sides of the window, one that is never quiet, and one with lone events. */

@@ -1,6 +1,7 @@
 // SQS and its Lambda mapping: at least once, in any order, late at times.
+
+import { timerQueue } from "../../lib/format/wiring.js";
 import { functionTimeoutSeconds, visibilityTimeoutSeconds } from "../../lib/job/limits.js";
-import { timerQueue } from "../../lib/job/wiring.js";
 import { AFTERLIFE_MS, Process } from "./process.js";
 
 export class SimulatedQueues {

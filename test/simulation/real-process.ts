@@ -2,11 +2,11 @@
 import { once } from "node:events";
 import { createRuntime, installRuntime } from "../../lib/aws/runtime.js";
 import { handle } from "../../lib/consumer/index.js";
+import { timerQueue } from "../../lib/format/wiring.js";
 import { defineJob, publish } from "../../lib/index.js";
-import { systemClock } from "../../lib/job/clock.js";
 import { functionTimeoutSeconds } from "../../lib/job/limits.js";
-import { timerQueue } from "../../lib/job/wiring.js";
 import { poll } from "../../lib/local/poller.js";
+import { systemClock } from "../../lib/support/clock.js";
 
 const { role, options, isVersioned, ...start } = JSON.parse(process.argv[2]);
 const job = defineJob({ ...options, ...(isVersioned && { version: (event) => event.number }) });

@@ -1,4 +1,4 @@
-import { DebounceForError, invalidArgument, quote } from "../../job/errors.js";
+import { DebounceForError, invalidArgument, quote } from "../../support/errors.js";
 import type { ReplayOptions } from "../options.js";
 import { BadRow } from "./bad-row.js";
 import type { Columns } from "./columns.js";

@@ -1,4 +1,4 @@
-import { invalidArgument, quote } from "../../job/errors.js";
+import { invalidArgument, quote } from "../../support/errors.js";
 import type { ReplayOptions } from "../options.js";
 
 export interface Columns {

@@ -1,7 +1,7 @@
 import { pipeline } from "node:stream/promises";
 import { CsvError, Parser } from "csv-parse";
 import { parse } from "csv-parse/sync";
-import { DebounceForError, invalidArgument, quote } from "../../job/errors.js";
+import { DebounceForError, invalidArgument, quote } from "../../support/errors.js";
 import type { ReplayOptions } from "../options.js";
 import { BadRow } from "./bad-row.js";
 import type { Collector } from "./collector.js";

@@ -1,4 +1,4 @@
-import { DebounceForError, invalidArgument } from "../../job/errors.js";
+import { DebounceForError, invalidArgument } from "../../support/errors.js";
 import type { ReplayOptions } from "../options.js";
 import { BadRow } from "./bad-row.js";
 import type { Collector } from "./collector.js";

@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { invalidArgument, quote } from "../../job/errors.js";
+import { invalidArgument, quote } from "../../support/errors.js";
 import type { ReplayOptions } from "../options.js";
 import { Collector, type EventLog } from "./collector.js";
 import { HEADER_WITHIN_LINES, readCsv } from "./csv.js";

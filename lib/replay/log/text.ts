@@ -1,4 +1,4 @@
-import { invalidArgument, quote } from "../../job/errors.js";
+import { invalidArgument, quote } from "../../support/errors.js";
 
 /** The most text that is held at once: a line, a CSV record or a JSON list. */
 export const LONGEST_TEXT = 64 * 1024 * 1024;

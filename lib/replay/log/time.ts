@@ -1,4 +1,4 @@
-import { quote } from "../../job/errors.js";
+import { quote } from "../../support/errors.js";
 import type { ReplayOptions } from "../options.js";
 import { BadRow } from "./bad-row.js";
 

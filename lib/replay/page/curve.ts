@@ -1,4 +1,4 @@
-import { groupBy } from "../../job/collections.js";
+import { groupBy } from "../../support/collections.js";
 import { percent, plural, repeatsWindows, span } from "../format.js";
 import type { SettingResult } from "../result.js";
 import { at, html, type Markup } from "./markup.js";

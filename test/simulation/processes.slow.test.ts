@@ -4,8 +4,8 @@ import { fileURLToPath } from "node:url";
 import { ScanCommand } from "@aws-sdk/client-dynamodb";
 import { SetQueueAttributesCommand } from "@aws-sdk/client-sqs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { timerQueue } from "../../lib/format/wiring.js";
 import { defineJob } from "../../lib/index.js";
-import { timerQueue } from "../../lib/job/wiring.js";
 import { createResources, environmentFor, startServers } from "../../lib/local/servers.js";
 
 const options = { name: "hot", debounce: { window: "200ms" }, timeout: "5m" };

@@ -1,5 +1,5 @@
-import { DebounceForError, quote } from "./errors.js";
-import type { JobSettings } from "./settings.js";
+import type { JobSettings } from "../job/settings.js";
+import { DebounceForError, quote } from "../support/errors.js";
 import type { Wiring } from "./wiring.js";
 
 /** A deployed app, described well enough to operate it without its code. It is the value of one stack output. */

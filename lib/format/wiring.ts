@@ -1,4 +1,4 @@
-import { DebounceForError, quote } from "./errors.js";
+import { DebounceForError, quote } from "../support/errors.js";
 
 /** Where a deployed app's resources are. The CDK construct puts it, as JSON, into each function's environment. */
 export interface Wiring {

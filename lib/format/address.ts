@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { JobSettings, RateLimit } from "./settings.js";
+import type { JobSettings, RateLimit } from "../job/settings.js";
 
 export interface TableKey {
   pk: string;

@@ -1,0 +1,37 @@
+// The one checker of options. A schema's message completes the sentence "<option> is <value>. Use …".
+import * as v from "valibot";
+import { DebounceForError, type ErrorCode, quote } from "./errors.js";
+
+/** Returns the options as the schema gives them, or throws an error that starts with `subject`. */
+export function checkOptions<Schema extends v.GenericSchema>(
+  subject: string,
+  schema: Schema,
+  options: unknown,
+  code: ErrorCode = "INVALID_ARGUMENT",
+): v.InferOutput<Schema> {
+  const result = v.safeParse(schema, options);
+  if (result.success) return result.output;
+  throw new DebounceForError(code, `${subject}: ${result.issues.map(describeIssue).join(" ")}`);
+}
+
+/** An object with no other options, since a misspelt one would be ignored in silence. */
+export function only<Entries extends v.ObjectEntries>(entries: Entries) {
+  return v.strictObject(entries, ({ expected }) => {
+    // A required option that is missing has its own message.
+    const entry = entries[String(expected).slice(1, -1)] as { message?: string } | undefined;
+    return entry?.message ?? `an object with these options: ${Object.keys(entries).join(", ")}`;
+  });
+}
+
+export function wholeNumber(most: number) {
+  return v.custom<number>(
+    (value) => Number.isInteger(value) && Number(value) >= 1 && Number(value) <= most,
+    `a whole number from 1 to ${most}`,
+  );
+}
+
+function describeIssue(issue: v.BaseIssue<unknown>): string {
+  const path = v.getDotPath(issue) ?? "The argument";
+  if (issue.expected === "never") return `${quote(path)} is not an option. Use ${issue.message}.`;
+  return `${path} is ${issue.input === undefined ? "missing" : quote(issue.input)}. Use ${issue.message}.`;
+}
