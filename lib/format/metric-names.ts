@@ -15,3 +15,17 @@ export const LATENESS_METRIC = "Lateness";
 
 /** All in events. Once nothing waits, `published` = `debounced` + `duplicates` + `succeeded` + `deadLettered`. */
 export type Counters = Record<keyof typeof COUNTER_METRICS, number>;
+
+/** Signs that a person may be needed. They have only the `service` dimension, so one alarm serves every job. */
+export const APP_METRICS = {
+  /** A failed run that is at least the third in a row of its key, whichever events those ran. */
+  failingRuns: "FailingRuns",
+  /** A message that has been received at least `STUCK_AFTER_RECEIVES` times. */
+  stuckMessages: "StuckMessages",
+  /** Rows that could have run long ago. */
+  overdueRows: "OverdueRows",
+  /** A run far down a chain of runs that each published the next with no wait. */
+  loopingRuns: "LoopingRuns",
+} as const;
+
+export const STUCK_AFTER_RECEIVES = 3;
