@@ -12,8 +12,10 @@ export interface Usage {
 /** Counts what the clients are asked for, and tells `activity` of each request. */
 export function meter(dynamo: DynamoDBClient, sqs: SQSClient, activity: Activity): Usage {
   const usage = { messagesSent: 0, tableReads: 0, tableWrites: 0 };
-  sqs.middlewareStack.add((next) => (args) => {
-    usage.messagesSent += "Entries" in args.input ? (args.input.Entries?.length ?? 0) : 1;
+  sqs.middlewareStack.add((next, { commandName }) => (args) => {
+    if (commandName?.startsWith("SendMessage")) {
+      usage.messagesSent += "Entries" in args.input ? (args.input.Entries?.length ?? 0) : 1;
+    }
     return activity.request(() => next(args));
   });
   dynamo.middlewareStack.add((next, { commandName }) => async (args) => {
