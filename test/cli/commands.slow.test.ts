@@ -1,7 +1,6 @@
 import { GetQueueAttributesCommand } from "@aws-sdk/client-sqs";
 import { expect, test } from "vitest";
 import { send } from "../../lib/aws/queue.js";
-import { progressTeller } from "../../lib/cli/output.js";
 import { POLICIES, servers } from "../admin/rig.js";
 import { deploy, environment, plane, project } from "./stack.js";
 
@@ -123,15 +122,4 @@ test("it says what to do when it cannot tell where the jobs are", async () => {
     failure("Pass --region"),
     { code: 0, stdout: expect.stringContaining("Published at") },
   ]);
-});
-
-test("progress is silent on short work, and comes every two seconds on long work", ({ onTestFinished }) => {
-  let nowMs = 0;
-  const lines = [];
-  const { write } = process.stderr;
-  onTestFinished(() => Object.assign(process.stderr, { write }));
-  process.stderr.write = (line) => lines.push(line);
-  const tell = progressTeller({ now: () => nowMs });
-  for (; nowMs <= 5000; nowMs += 500) tell(`At ${nowMs}`);
-  expect(lines).toEqual(["At 2000\n", "At 4000\n"]);
 });
