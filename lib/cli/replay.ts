@@ -14,7 +14,7 @@ export function replayCommand(clock: Clock = systemClock): Command {
   return new Command("replay")
     .summary("compare debounce windows on a log of events")
     .description("Shows the runs, delays and AWS cost that each window would have given. It does not reach AWS.")
-    .argument("<file>", "CSV or JSON Lines with a time and a key for each event, or - for standard input")
+    .argument("<files...>", "CSV or JSON with a time and a key for each event, or - for standard input")
     .option("--window <durations>", `windows to compare (default: ${DEFAULT_WINDOWS.join()})`, list)
     .option("--max-wait <durations>", 'one or more, or "never" (default: 10 windows, at least 5m)', list)
     .option("--time <column>", "the column of times (default: found by its name)")
@@ -28,9 +28,9 @@ export function replayCommand(clock: Clock = systemClock): Command {
     .option("--html <file>", "also write a page with the trade-off curve and the busiest keys")
     .option("--json", "print the result as JSON")
     .addHelpText("after", "\nExample:\n  debounce-for replay events.csv --window 5s,30s,2m --max-wait 5m")
-    .action(async (file: string, flags: Flags, command: Command) => {
+    .action(async (files: string[], flags: Flags, command: Command) => {
       try {
-        await run(file, flags, clock);
+        await run(files, flags, clock);
       } catch (error) {
         if (!(error instanceof DebounceForError)) throw error;
         command.error(`error: ${safeText(error.message)}`, { exitCode: 1, code: error.code });
@@ -47,11 +47,12 @@ function number(value: string): number | string {
   return /^\d+$/.test(value) ? Number(value) : value;
 }
 
-async function run(file: string, { html, json, ...options }: Flags, clock: Clock): Promise<void> {
-  if (html !== undefined && (await isSameFile(file, html))) {
+async function run(files: string[], { html, json, ...options }: Flags, clock: Clock): Promise<void> {
+  if (html !== undefined && (await Promise.all(files.map((file) => isSameFile(file, html)))).includes(true)) {
     throw invalidArgument(`--html ${quote(html)} would overwrite the log. Name another file, such as replay.html.`);
   }
-  const result = await replay(file === "-" ? process.stdin : file, { ...options, onProgress: progressPrinter(clock) });
+  const logs = files.map((file) => (file === "-" ? process.stdin : file));
+  const result = await replay(logs, { ...options, onProgress: progressPrinter(clock) });
   process.stdout.write(`${json ? safeJson(withoutTimelines(result)) : report(result)}\n`);
   for (const warning of result.warnings) tell(`warning: ${warning}`);
   if (html === undefined) return;

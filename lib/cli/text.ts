@@ -1,6 +1,7 @@
+import stringWidth from "string-width";
+
 /** What a terminal would act on or hide: controls, line breaks, direction overrides and halves of surrogate pairs. */
 const UNSAFE = /[\p{Control}\p{Line_Separator}\p{Paragraph_Separator}\p{Bidi_Control}\p{Surrogate}]/gu;
-const WIDE = /[\p{Emoji_Presentation}\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\uff01-\uff60]/u;
 
 /** Makes a key, an error or any other text of a user's fit to print on one line of a terminal. */
 export function safeText(text: string): string {
@@ -23,19 +24,12 @@ export interface Column<Row> {
 export function table<Row>(columns: readonly Column<Row>[], rows: readonly Row[]): string {
   const padded = columns.map(({ title, cell, align }) => {
     const texts = [title, ...rows.map((row) => String(cell(row)))].map(safeText);
-    const width = texts.reduce((most, text) => Math.max(most, widthOf(text)), 0);
+    const width = texts.reduce((most, text) => Math.max(most, stringWidth(text)), 0);
     return texts.map((text) => {
-      const gap = " ".repeat(width - widthOf(text));
+      const gap = " ".repeat(width - stringWidth(text));
       return align === "right" ? gap + text : text + gap;
     });
   });
   const line = (index: number) => padded.map((texts) => texts[index]).join("  ");
   return Array.from({ length: rows.length + 1 }, (_, index) => line(index).trimEnd()).join("\n");
-}
-
-const graphemes = new Intl.Segmenter();
-
-function widthOf(text: string): number {
-  if (/^[ -~]*$/.test(text)) return text.length;
-  return [...graphemes.segment(text)].reduce((width, { segment }) => width + (WIDE.test(segment) ? 2 : 1), 0);
 }

@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { MAX_PAYLOAD_BYTES } from "../job/limits.js";
 import { parseOptions } from "../job/parse-options.js";
 import type { Policy } from "../job/settings.js";
+import { checkOptions, only } from "../support/check-options.js";
 import { type Duration, parseDuration } from "../support/duration.js";
 import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 
@@ -59,34 +60,27 @@ const MOST_SETTINGS = 30;
 const LONGEST_WINDOW_MS = 86_400_000;
 
 const COLUMN = "the name of a column";
-const Options = v.strictObject(
-  {
-    window: v.optional(v.unknown()),
-    maxWait: v.optional(v.unknown()),
-    time: v.optional(v.string(COLUMN)),
-    key: v.optional(v.union([v.string(), v.literal(false)], `${COLUMN}, or false`)),
-    dateOrder: v.optional(v.picklist(["dmy", "mdy"], '"dmy" or "mdy"')),
-    timeUnit: v.optional(v.picklist(["s", "ms"], '"s" or "ms"')),
-    encoding: v.optional(v.string('a name such as "windows-1252"')),
-    skipBadRows: v.optional(v.boolean("true or false")),
-    payloadBytes: v.optional(
-      v.custom(
-        (bytes) => Number.isInteger(bytes) && Number(bytes) >= 0 && Number(bytes) <= MAX_PAYLOAD_BYTES,
-        `a whole number from 0 to ${MAX_PAYLOAD_BYTES}`,
-      ),
+const Options = only({
+  window: v.optional(v.unknown()),
+  maxWait: v.optional(v.unknown()),
+  time: v.optional(v.string(COLUMN)),
+  key: v.optional(v.union([v.string(), v.literal(false)], `${COLUMN}, or false`)),
+  dateOrder: v.optional(v.picklist(["dmy", "mdy"], '"dmy" or "mdy"')),
+  timeUnit: v.optional(v.picklist(["s", "ms"], '"s" or "ms"')),
+  encoding: v.optional(v.string('a name such as "windows-1252"')),
+  skipBadRows: v.optional(v.boolean("true or false")),
+  payloadBytes: v.optional(
+    v.custom(
+      (bytes) => Number.isInteger(bytes) && Number(bytes) >= 0 && Number(bytes) <= MAX_PAYLOAD_BYTES,
+      `a whole number from 0 to ${MAX_PAYLOAD_BYTES}`,
     ),
-    onProgress: v.optional(v.function("a function")),
-  },
-  "an object with the options that docs/replay.md lists",
-);
+  ),
+  onProgress: v.optional(v.function("a function")),
+});
 
 /** Checks all the options, and returns the policy that a job would have for each setting. */
 export function policiesOf(options: ReplayOptions): DebouncePolicy[] {
-  const [issue] = v.safeParse(Options, options).issues ?? [];
-  if (issue) {
-    const problem = issue.expected === "never" ? "is not an option" : `is ${quote(issue.input)}`;
-    throw invalidArgument(`${v.getDotPath(issue) ?? "The second argument"} ${problem}. Use ${issue.message}.`);
-  }
+  checkOptions("replay", Options, options);
   const maxWaits = [...new Set([options.maxWait].flat())];
   const count = new Set([options.window ?? DEFAULT_WINDOWS].flat()).size * maxWaits.length;
   if (count === 0 || count > MOST_SETTINGS) {

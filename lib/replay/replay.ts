@@ -19,7 +19,7 @@ export async function replay(source: ReplaySource, options: ReplayOptions = {}):
     keys: log.keys.length,
     fromMs: log.timesMs.reduce((a, b) => Math.min(a, b)),
     toMs: log.timesMs.reduce((a, b) => Math.max(a, b)),
-    columns: log.columns,
+    columns: log.files[0]?.columns ?? null,
     payloadBytes,
     settings: policies.map((policy, index) =>
       replaySetting(log, policy, payloadBytes, (share) =>

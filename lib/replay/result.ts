@@ -9,7 +9,7 @@ export interface ReplayResult {
   /** The times of the first and the last event. */
   fromMs: number;
   toMs: number;
-  /** The columns that were read, or null if the events were passed in. */
+  /** The columns that were read, of the first file, or null if the events were passed in. */
   columns: Columns | null;
   payloadBytes: number;
   settings: SettingResult[];

@@ -1,6 +1,9 @@
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { Readable } from "node:stream";
 import { replay } from "debounce-for/replay";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { START_MS } from "./traffic.js";
 
 /** In chunks of a few bytes, which cut through characters and line ends. */
@@ -18,6 +21,12 @@ const rows = (row, end = "\n") => EVENTS.map(({ time, key }) => row(time, key) +
 const csv = (time, key) => `${iso(time)},${key}`;
 const json = (time, key) => JSON.stringify({ time, key });
 const CLEAN = `time,key\n${rows(csv)}`;
+const cells = (record) => Object.entries(record).map(([field, value]) => ({ field, value }));
+const QUERY = {
+  results: EVENTS.map(({ time, key }) => cells({ "@timestamp": insights(time), productId: key, "@ptr": `p${time}` })),
+  statistics: { recordsMatched: 4 },
+  status: "Complete",
+};
 
 test.each([
   ["a clean file", CLEAN],
@@ -35,6 +44,23 @@ test.each([
   ["spaces and quotes", `"Created At" , "Product ID"\n${rows((t, k) => ` ${iso(t)} , "${k}" `)}`],
   ["a title above the header", `Edits by time\nExported at,2026-03-15 10:00\n\n${CLEAN}`],
   ["two exports joined", CLEAN.replace(/\n(?=.*,b)/, "\n\ufefftime,key\n")],
+  ["two exports joined with no newline", CLEAN.replace(/\n(?=.*,b)/, "\ufefftime,key\n")],
+  [
+    "quoted exports joined with no newline",
+    `"key","time"\n${rows((t, k) => `"${k}","${iso(t)}"`)}`.replace('\n"b"', '"key","time"\n"b"'),
+  ],
+  [
+    "psql's table",
+    `  created_at | product_id\n------+-----\n${rows((t, k) => ` ${insights(t)}+00 | ${k}`)}(4 rows)\n\n`,
+  ],
+  [
+    "mysql's table",
+    `+----+----+\n| time | key |\n+----+----+\n${rows((t, k) => `| ${insights(t)} | ${k} |`)}+----+----+\n`,
+  ],
+  ["the reply of aws logs get-query-results", JSON.stringify(QUERY, null, 4)],
+  ["that reply on one line", JSON.stringify(QUERY)],
+  ["its results alone", JSON.stringify(QUERY.results, null, 4)],
+  ["JSON Lines with a field called results", rows((time, key) => JSON.stringify({ results: [1], time, key }))],
   ["the only other column as the key", CLEAN.replace("key", "product")],
   ["named columns", `Zeit,time,Artikel,key\n${rows((t, k) => `${t},1,${k},x`)}`, { time: "zeit", key: "Artikel" }],
   ["Windows-1252", Buffer.from(CLEAN, "latin1"), { encoding: "windows-1252" }],
@@ -60,6 +86,66 @@ test("a log with only times, or with key: false, has one key", async () => {
   expect(await read(CLEAN, { key: false })).toMatchObject({ events: 4, keys: 1 });
 });
 
+test.each([
+  ["eventTime", "productId", "ingestTime"],
+  ["timestamp", "debounceKey", "user_id"],
+  ["createdAt", "productId", "awsRequestId"],
+  ["startAt", "orderId", "isPaid"],
+  ["event_ts", "product", "messageId"],
+  ["updatedAt", "tenantKey", "format"],
+])("%s and %s are chosen over %s in any letter case", async (...names) => {
+  for (const spell of [String, (name) => name.toLowerCase(), (name) => name.toUpperCase()]) {
+    const [time, key, other] = names.map(spell);
+    const { columns } = await read(`${other},${key},${time}\n${rows((t, k) => `x,${k},${t}`)}`, {}, 65_536);
+    expect(columns).toEqual({ time, key });
+  }
+});
+
+test.each(["-", "\\N", "NULL", "(empty)"])("%s in a CSV file is no key, though a JSON string may be", async (none) => {
+  const content = `${CLEAN}${START_MS},"${none}"`;
+  await expect(read(content)).rejects.toThrow(/^Line 6: its key is .* means no value.*--skip-bad-rows/);
+  expect(await read(content, { skipBadRows: true })).toMatchObject({ events: 4, keys: 2 });
+  expect(await read(json(START_MS, none))).toMatchObject({ busiestKeys: [{ key: none }] });
+});
+
+test("a line separator within a JSON string ends no line", async () => {
+  expect(await read(json(START_MS, "a\u2028b"))).toMatchObject({ busiestKeys: [{ key: "a\u2028b" }] });
+});
+
+test("several files are one log, each in its own format, and a message names its file", async () => {
+  const folder = mkdtempSync(join(tmpdir(), "replay-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const file = (name, content) => {
+    writeFileSync(join(folder, name), content);
+    return join(folder, name);
+  };
+  const first = file("1.csv", CLEAN.split("\n").slice(0, 3).join("\n"));
+  const second = file("2.json", JSON.stringify(EVENTS.slice(2)));
+  expect(await replay([second, first, first])).toEqual({ ...(await replay(EVENTS)), columns: expect.anything() });
+
+  const third = file("3.csv", `time,sku\n${START_MS},a\nsoon,a`);
+  await expect(replay([first, third])).rejects.toThrow(/3\.csv: Line 3: "soon"/);
+  expect((await replay([first, third], { skipBadRows: true })).warnings).toEqual([
+    expect.stringMatching(/3\.csv: Line 3/),
+    expect.stringContaining('different columns: "key", "sku"'),
+  ]);
+});
+
+test("a stream is closed when a row is refused, and its own failure comes through", async () => {
+  const endless = Readable.from(
+    (function* () {
+      for (;;) yield "{nonsense\n";
+    })(),
+  );
+  await expect(replay(endless)).rejects.toThrow("Line 1");
+  await expect.poll(() => endless.destroyed).toBe(true);
+  async function* failing() {
+    yield `${CLEAN}${rows(csv).repeat(100)}`;
+    throw new Error("Connection reset");
+  }
+  await expect(replay(failing())).rejects.toThrow("Connection reset");
+});
+
 describe("times", () => {
   const timeOf = async (text, options) => iso((await read(`time;key\n${text};a`, options)).fromMs);
 
@@ -68,7 +154,7 @@ describe("times", () => {
     ...["2026-03-14T21:05:06.250999Z", "2026-03-14 21:05:06,25", "2026-03-14 21:05:06.250 UTC"],
     ...["2026-03-15T02:35:06.250+05:30", "2026-03-14 13:05:06.25-08", "14/Mar/2026:22:05:06.250 +0100"],
     ...["2026/3/14 21:05:06.250", "14.03.2026 21:05:06.250", "14/03/2026 21:05:06.250", "3/14/2026 9:05:06.250 PM"],
-    ...["Sat, 14 Mar 2026 21:05:06.250 GMT", "March 14, 2026 @ 21:05:06.250"],
+    ...["Sat, 14 Mar 2026 21:05:06.250 GMT", "March 14, 2026 @ 21:05:06.250", "14-MAR-2026 09:05:06.250 pm"],
   ])("%s", async (text) => {
     expect(await timeOf(text)).toBe("2026-03-14T21:05:06.250Z");
   });
@@ -113,6 +199,8 @@ test.each([
   [`{"time":"${T}","key":1234567890123456789}`, /^Line 1: the key.*too large/],
   [`[${json(T, "a")},${json(T, [])}]`, /^Item 2: the key is a list/],
   [`[${json(T, "a")},`, /starts like a JSON list/],
+  [json(T, "a") + json(T, "b"), /^Line 1: .*name several files/],
+  [JSON.stringify(QUERY, null, 2).repeat(2), /JSON over several lines.*name several files/],
 ])("a bad row is named by its line: %#", async (content, message) => {
   await expect(read(content, {}, Math.ceil(content.length / 200))).rejects.toMatchObject({
     code: "INVALID_RECORD",
@@ -123,6 +211,7 @@ test.each([
 test.each([
   ["", /no events/],
   ["time,key\n", /no events/],
+  [JSON.stringify({ ...QUERY, status: "Running" }, null, 2), /status is "Running"/],
   [rows(csv), /no header/],
   [`a,b\n${T},x`, /usual name for the time. The columns are "a", "b". Name one with --time/],
   [`time,userId,productId\n${T},u,p`, /any of the columns "userId", "productId".*--key/],

@@ -58,7 +58,7 @@ test.each([
   [{ window: "2d" }, /up to "24h"/],
   [{ window: [] }, /0 settings/],
   [{ window: Array.from({ length: 31 }, (_, n) => `${n}s`) }, /31 settings/],
-  [{ windows: ["5s"] }, /windows is not an option/],
+  [{ windows: ["5s"] }, /"windows" is not an option/],
   [{ payloadBytes: -1 }, /payloadBytes is -1/],
 ])("bad options are refused before the log is opened: %j", async (options, message) => {
   await expect(replay("no-such-file.csv", options)).rejects.toThrow(message);

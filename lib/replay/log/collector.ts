@@ -1,8 +1,7 @@
 import { DebounceForError, invalidArgument, quote } from "../../support/errors.js";
 import type { ReplayOptions } from "../options.js";
-import { BadRow } from "./bad-row.js";
-import type { Columns } from "./columns.js";
-import { AmbiguousDate, timeReader } from "./time.js";
+import { type Columns, chooseColumns } from "./columns.js";
+import { BadRow, timeReader } from "./time.js";
 
 /** Times in flat arrays: an object for each event or key would take several times the memory. */
 export interface EventLog {
@@ -11,7 +10,8 @@ export interface EventLog {
   timesMs: Float64Array;
   /** Key number `n` has the times from `starts[n]` up to `starts[n + 1]`. */
   starts: Uint32Array;
-  columns: Columns | null;
+  /** Those that had rows. */
+  files: { columns: Columns; events: number }[];
   skipped: { rows: number; first: string } | undefined;
 }
 
@@ -19,40 +19,51 @@ const MOST_EVENTS = 10_000_000;
 
 /** Takes rows in any order from any format. */
 export class Collector {
-  columns: Columns | null = null;
-  readonly #options: ReplayOptions;
+  /** With several files, what stands before a place in the present one. */
+  origin = "";
+  readonly #files: EventLog["files"] = [];
   readonly #readTime: (value: unknown) => number;
   readonly #keyNumbers = new Map<string, number>();
   readonly #keyOfEvent: number[] = [];
   readonly #timesMs: number[] = [];
   #skipped: EventLog["skipped"];
 
-  constructor(options: ReplayOptions) {
-    this.#options = options;
+  constructor(readonly options: ReplayOptions) {
     this.#readTime = timeReader(options);
+  }
+
+  /** Starts a file that has these columns. */
+  choose(names: string[]): Columns {
+    const columns = chooseColumns(names, this.options);
+    this.#files.push({ columns, events: 0 });
+    return columns;
   }
 
   add(time: unknown, key: unknown): void {
     const atMs = this.#readTime(time);
-    const text = this.#options.key === false || this.columns?.key === null ? "" : keyText(key);
+    const file = this.#files.at(-1);
+    const text = this.options.key === false || file?.columns.key === null ? "" : keyText(key);
+    if (file) file.events++;
     const number = this.#keyNumbers.get(text) ?? this.#keyNumbers.size;
     if (number === this.#keyNumbers.size) this.#keyNumbers.set(text, number);
     this.#keyOfEvent.push(number);
     const events = this.#timesMs.push(atMs);
     if (events > MOST_EVENTS)
       throw invalidArgument("The log has more than 10 million events. Replay a shorter period.");
-    if (events % 10_000 === 0) this.#options.onProgress?.({ stage: "reading", events });
+    if (events % 10_000 === 0) this.options.onProgress?.({ stage: "reading", events });
   }
 
-  /** Throws, unless the error is a bad row and those are to be skipped. `place` is such as "Line 7". */
-  reject(place: string, error: unknown): void {
-    if (!(error instanceof BadRow)) throw error;
-    const message = `${place}: ${error.message}`;
-    if (!this.#options.skipBadRows || error instanceof AmbiguousDate) {
-      throw new DebounceForError("INVALID_RECORD", message);
+  /** Calls `take`, and counts or throws what it finds wrong. `place` gives such as "Line 7". */
+  row(place: () => string, take: () => void): void {
+    try {
+      take();
+    } catch (error) {
+      if (!(error instanceof BadRow)) throw error;
+      const message = `${place()}: ${error.message}`;
+      if (!this.options.skipBadRows || !error.canBeSkipped) throw new DebounceForError("INVALID_RECORD", message);
+      this.#skipped ??= { rows: 0, first: this.origin + message };
+      this.#skipped.rows++;
     }
-    this.#skipped ??= { rows: 0, first: message };
-    this.#skipped.rows++;
   }
 
   finish(): EventLog {
@@ -70,7 +81,7 @@ export class Collector {
       starts[number] = (starts[number] as number) - 1;
       timesMs[starts[number]] = this.#timesMs[event] as number;
     });
-    const log = { keys, timesMs, starts, columns: this.columns, skipped: this.#skipped };
+    const log = { keys, timesMs, starts, files: this.#files, skipped: this.#skipped };
     for (let n = 0; n < keys.length; n++) timesOf(log, n).sort();
     return log;
   }
@@ -82,7 +93,7 @@ export function timesOf({ timesMs, starts }: EventLog, keyNumber: number): Float
 
 function keyText(key: unknown): string {
   if (key === undefined || key === null || key === "") {
-    throw new BadRow("it has no key. Mend it, or leave such rows out with --skip-bad-rows.");
+    throw new BadRow("it has no key. Fix it, or leave such rows out with --skip-bad-rows.");
   }
   if (typeof key === "string") return key;
   if (typeof key !== "number") throw new BadRow(`the key is ${quote(key)}. Use a string or a number.`);

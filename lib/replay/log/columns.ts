@@ -7,60 +7,51 @@ export interface Columns {
   key: string | null;
 }
 
-/** Best first. They are matched against a name's words, so `@timestamp`, `Created At` and `product_id` all count. */
-const TIME_NAMES = [
-  /^(time ?stamp|date ?time|event time( ?stamp)?)( (utc|ms|s))?$/,
-  /^(time|ts|t|at|when|epoch)( (utc|ms|s))?$/,
-  /(^| )(time ?stamp|time|ts|at|date|created|updated|modified)( (utc|ms|s))?$/,
-];
-const KEY_NAMES = [/^((debounce|event|job) )?key$/, /(^| )(key|id|uuid|sku)$/, /./];
+/** Best first. They see only a name's letters and digits, in lower case: Athena and PostgreSQL keep no capitals. */
+const USUAL_NAMES = {
+  time: [
+    /^(timestamp|datetime|eventtime(stamp)?)(utc|ms|s)?$/,
+    /^(time|ts|t|at|when|epoch)(utc|ms|s)?$/,
+    /(timestamp|time|(?<!up|candi)date|edat|edts|eventts|created|updated|modified)(utc|ms)?$/,
+    /(at|ts|time)(utc|ms|s)?$/,
+  ],
+  key: [/^(debounce|event|job)?key$/, /(key|sku|id)(?<!paid|valid|void|android|hybrid|^bid|^mid|^grid)$/, /^/],
+};
 /** These differ for every event or say nothing of its subject, so a guess at one would give a wrong result. */
-const NOT_A_KEY = /^@|^(message|msg|level)$|(^| )(request|event|message|trace|span|correlation) ?id$/;
+const NOT_A_KEY = /^(message|msg|level)$|(request|event|message|trace|span|correlation)id$/;
 
-export function timeCandidates(names: string[], chosen: string | undefined): string[] {
-  return chosen === undefined ? firstMatches(names, TIME_NAMES) : named(names, chosen);
+export const bare = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+
+export function candidatesFor(role: "time" | "key", names: string[], chosen: string | undefined): string[] {
+  const tests: ((name: string) => boolean)[] =
+    chosen === undefined
+      ? USUAL_NAMES[role].map((pattern) => (name) => pattern.test(bare(name)))
+      : [(name) => name === chosen, (name) => bare(name) !== "" && bare(name) === bare(chosen)];
+  return tests.map((test) => names.filter(test)).find((found) => found.length > 0) ?? [];
 }
 
 /** Guesses only where one column fits, and otherwise asks. */
-export function chooseColumns(names: string[], options: Pick<ReplayOptions, "time" | "key">): Columns {
-  const time = theOne("time", timeCandidates(names, options.time), names, options.time);
+export function chooseColumns(names: string[], options: ReplayOptions): Columns {
+  function theOne(role: "time" | "key", among: string[], chosen: string | undefined): string {
+    const candidates = candidatesFor(role, among, chosen);
+    const [first, second] = candidates;
+    if (first !== undefined && second === undefined) return first;
+    if (first !== undefined && first === second) {
+      throw invalidArgument(`Two columns are called ${quote(first)}. Rename the one that does not hold the ${role}.`);
+    }
+    const wanted = chosen === undefined ? `has a usual name for the ${role}` : `is called ${quote(chosen)}`;
+    const problem = second
+      ? `The ${role} could be in any of the columns ${list(candidates)}.`
+      : `No column ${wanted}. The columns are ${list(names)}.`;
+    const otherwise = role === "key" ? ", or use --no-key if the job has one key" : "";
+    throw invalidArgument(`${problem} Name one with --${role}${otherwise}.`);
+  }
+
+  const time = theOne("time", names, options.time);
   const others = names.filter((name) => name !== time && name !== "");
   if (options.key === false || (options.key === undefined && others.length === 0)) return { time, key: null };
-  if (options.key !== undefined) return { time, key: theOne("key", named(names, options.key), names, options.key) };
-
-  const likely = others.filter((name) => !NOT_A_KEY.test(name) && !NOT_A_KEY.test(wordsOf(name)));
-  return { time, key: theOne("key", firstMatches(likely, KEY_NAMES), names, undefined) };
-}
-
-function theOne(role: "time" | "key", candidates: string[], names: string[], chosen: string | undefined): string {
-  const [first, second] = candidates;
-  if (first !== undefined && second === undefined) return first;
-  if (first !== undefined && first === second) {
-    throw invalidArgument(`Two columns are called ${quote(first)}. Rename the one that does not hold the ${role}.`);
-  }
-  const problem =
-    second !== undefined
-      ? `The ${role} could be in any of the columns ${list(candidates)}.`
-      : `No column ${chosen === undefined ? `has a usual name for the ${role}` : `is called ${quote(chosen)}`}. The columns are ${list(names)}.`;
-  throw invalidArgument(
-    `${problem} Name one with --${role}${role === "key" ? ", or use --no-key if the job has one key" : ""}.`,
-  );
-}
-
-function named(names: string[], chosen: string): string[] {
-  const exact = names.filter((name) => name === chosen);
-  const words = wordsOf(chosen).replaceAll(" ", "");
-  return exact.length > 0 || !words ? exact : names.filter((name) => wordsOf(name).replaceAll(" ", "") === words);
-}
-
-function firstMatches(names: string[], patterns: RegExp[]): string[] {
-  const matches = patterns.map((pattern) => names.filter((name) => pattern.test(wordsOf(name))));
-  return matches.find((found) => found.length > 0) ?? [];
-}
-
-function wordsOf(name: string): string {
-  const words = name.replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2").match(/[\p{L}\p{N}]+/gu) ?? [];
-  return words.join(" ").toLowerCase();
+  const likely = others.filter((name) => !name.startsWith("@") && !NOT_A_KEY.test(bare(name)));
+  return { time, key: theOne("key", options.key === undefined ? likely : names, options.key) };
 }
 
 function list(names: string[]): string {

@@ -1,99 +1,83 @@
-import { DebounceForError, invalidArgument } from "../../support/errors.js";
-import type { ReplayOptions } from "../options.js";
-import { BadRow } from "./bad-row.js";
+import { jsonOrText } from "../../format/messages.js";
+import { DebounceForError, invalidArgument, quote } from "../../support/errors.js";
 import type { Collector } from "./collector.js";
-import { chooseColumns } from "./columns.js";
 import { LONGEST_TEXT } from "./text.js";
+import { BadRow } from "./time.js";
 
-type Path = string[];
+const ONE_TO_A_LINE =
+  "Write one whole object to a line, as jq -c does, and name several files instead of joining them.";
 
-/** The fields are chosen from this many records, since the first may lack one. */
-const SAMPLE_SIZE = 50;
-
-/** `pieces` yields all the text, and `opening` is its first lines. */
-export async function readJsonLines(
-  opening: string,
-  pieces: AsyncIterable<string>,
-  into: Collector,
-  options: ReplayOptions,
-) {
-  const take = recordTaker(opening.trim().split("\n", SAMPLE_SIZE).map(parseLine), into, options);
+export async function readJsonLines(opening: string[], rest: AsyncIterable<string>, into: Collector): Promise<void> {
+  const take = recordTaker(
+    opening.map((line) => jsonOrText(line.trim())),
+    into,
+  );
   let number = 0;
-  for await (const piece of pieces) {
-    for (const line of piece.slice(0, -1).split("\n")) {
+  const place = () => `Line ${number}`;
+  for (const lines of [opening, rest]) {
+    for await (const line of lines) {
       number++;
-      const text = line.trim();
-      try {
-        if (text) take(parseLine(text));
-      } catch (error) {
-        into.reject(`Line ${number}`, error);
-      }
+      if (line.trim()) into.row(place, () => take(parseLine(line.trim())));
     }
   }
 }
 
-/** The Logs Insights console exports JSON as one list. */
-export async function readJsonList(pieces: AsyncIterable<string>, into: Collector, options: ReplayOptions) {
-  let text = "";
-  for await (const piece of pieces) {
-    text += piece;
-    if (text.length > LONGEST_TEXT)
-      throw invalidArgument("The JSON list is over 64 MB. Make it JSON Lines: jq -c '.[]'");
-  }
-  const records = parseList(text);
-  const take = recordTaker(records.slice(0, SAMPLE_SIZE), into, options);
-  records.forEach((record, index) => {
-    try {
-      take(record);
-    } catch (error) {
-      into.reject(`Item ${index + 1}`, error);
-    }
-  });
-}
-
-/** Returns undefined for a line that is not JSON. */
 function parseLine(line: string): unknown {
   try {
     return JSON.parse(line);
   } catch {
-    return undefined;
+    throw new BadRow(`it is not valid JSON. ${ONE_TO_A_LINE}`);
   }
 }
 
-function parseList(text: string): unknown[] {
-  try {
-    return JSON.parse(text);
-  } catch (cause) {
-    const problem = `The log starts like a JSON list, but is not one (${(cause as Error).message}).`;
-    throw new DebounceForError("INVALID_RECORD", `${problem} Mend it, or write one object to a line.`, { cause });
+/** A list, as the Logs Insights console exports, or the reply of `aws logs get-query-results`. */
+export async function readJsonDocument(opening: string[], rest: AsyncIterable<string>, into: Collector): Promise<void> {
+  let text = opening.join("\n");
+  for await (const line of rest) {
+    text += `\n${line}`;
+    if (text.length > LONGEST_TEXT) throw invalidArgument("The JSON is over 64 MB. Make it JSON Lines: jq -c '.[]'");
   }
+  const document = jsonOrText(text);
+  const { results = document, status = "Complete" } = Object(document);
+  if (!Array.isArray(results)) {
+    const kind = text.trimStart().startsWith("[")
+      ? "starts like a JSON list, but is not one"
+      : "is JSON over several lines";
+    throw new DebounceForError("INVALID_RECORD", `The log ${kind}. ${ONE_TO_A_LINE}`);
+  }
+  if (status !== "Complete") {
+    throw invalidArgument(`The query's status is ${quote(status)}, so events are missing. Fetch a "Complete" result.`);
+  }
+  const records = results.map((row) =>
+    Array.isArray(row) ? Object.fromEntries(row.map((cell) => [cell?.field, cell?.value])) : row,
+  );
+  const take = recordTaker(records.slice(0, 50), into);
+  for (const [index, record] of records.entries())
+    into.row(
+      () => `Item ${index + 1}`,
+      () => take(record),
+    );
 }
 
-function recordTaker(sample: unknown[], into: Collector, options: ReplayOptions): (record: unknown) => void {
-  let paths: { time: Path; key: Path } | undefined;
-  function choose(records: unknown[]) {
-    const leaves = records.filter(isObject).flatMap((record) => leavesOf(record, []));
-    const fields = new Map(leaves.map((path) => [path.join("."), path]));
-    into.columns = chooseColumns([...fields.keys()], options);
-    const { time, key } = into.columns;
-    return { time: fields.get(time) ?? [], key: fields.get(key ?? time) ?? [] };
-  }
+/** The fields are chosen from a sample, since the first record may lack one. */
+function recordTaker(sample: unknown[], into: Collector): (record: unknown) => void {
+  let paths: string[][] | undefined;
   return (record) => {
-    if (record === undefined)
-      throw new BadRow("it is not valid JSON. Write one whole object to a line, as jq -c does.");
     if (!isObject(record)) throw new BadRow('it is not an object. Write an event as {"time": …, "key": …}.');
-    paths ??= choose([...sample, record]);
-    into.add(valueAt(record, paths.time), valueAt(record, paths.key));
+    if (!paths) {
+      const leaves = [...sample, record].filter(isObject).flatMap((one) => leavesOf(one, []));
+      const fields = new Map(leaves.map((path) => [path.join("."), path]));
+      const { time, key } = into.choose([...fields.keys()]);
+      paths = [time, key ?? time].map((name) => fields.get(name) ?? []);
+    }
+    const [time, key] = paths.map((path) => path.reduce<unknown>((value, name) => Object(value)[name], record));
+    into.add(time, key);
   };
 }
 
-function leavesOf(value: unknown, path: Path): Path[] {
+function leavesOf(value: unknown, path: string[]): string[][] {
   if (!isObject(value) || path.length >= 8) return [path];
   return Object.entries(value).flatMap(([name, child]) => leavesOf(child, [...path, name]));
-}
-
-function valueAt(record: unknown, path: Path): unknown {
-  return path.reduce((value, name) => (isObject(value) ? value[name] : undefined), record);
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {

@@ -1,10 +1,9 @@
-import { createReadStream } from "node:fs";
-import { invalidArgument, quote } from "../../support/errors.js";
+import { DebounceForError, invalidArgument, quote } from "../../support/errors.js";
 import type { ReplayOptions } from "../options.js";
 import { Collector, type EventLog } from "./collector.js";
-import { HEADER_WITHIN_LINES, readCsv } from "./csv.js";
-import { readJsonLines, readJsonList } from "./json.js";
-import { readText } from "./text.js";
+import { readCsv } from "./csv.js";
+import { readJsonDocument, readJsonLines } from "./json.js";
+import { type TextSource, withLines } from "./text.js";
 
 export interface ReplayEvent {
   /** Read like a time in a file. */
@@ -13,79 +12,66 @@ export interface ReplayEvent {
   key?: string | number;
 }
 
-/** The path of a log, a stream of its bytes, or the events themselves. */
-export type ReplaySource =
-  string | AsyncIterable<Uint8Array | string> | Iterable<ReplayEvent> | AsyncIterable<ReplayEvent>;
+/** The path of a log or a stream of its bytes, a list of those, or the events themselves. */
+export type ReplaySource = TextSource | readonly TextSource[] | Iterable<ReplayEvent> | AsyncIterable<ReplayEvent>;
+
+/** These tell the format and the columns. A header may stand below a title or comments. */
+const OPENING_LINES = 50;
+
+const isPathOrStream = (source: unknown): source is TextSource =>
+  typeof source === "string" || Symbol.asyncIterator in Object(source);
 
 export async function readLog(source: ReplaySource, options: ReplayOptions): Promise<EventLog> {
   const into = new Collector(options);
-  if (typeof source === "string") await readBytes(bytesOf(source), into, options);
-  else if (Symbol.asyncIterator in Object(source)) await readStream(source as AsyncIterable<unknown>, into, options);
-  else if (Symbol.iterator in Object(source)) await readEvents(source as Iterable<ReplayEvent>, into);
-  else throw invalidArgument(`replay got ${quote(source)} as a log. Pass a path, a stream or a list of { time, key }.`);
+  const sources = Array.isArray(source) && source.every(isPathOrStream) ? [...new Set(source)] : [source];
+  for (const [index, one] of sources.entries()) {
+    if (sources.length > 1) into.origin = `${typeof one === "string" ? one : `Log ${index + 1}`}: `;
+    await readSource(one, into).catch((error) => {
+      if (!into.origin || !(error instanceof DebounceForError)) throw error;
+      throw new DebounceForError(error.code, into.origin + error.message, { cause: error });
+    });
+  }
   return into.finish();
 }
 
-async function* bytesOf(path: string): AsyncGenerator<Uint8Array> {
-  try {
-    yield* createReadStream(path);
-  } catch (cause) {
-    throw invalidArgument(
-      `Cannot read ${quote(path)} (${(cause as Error).message}). Name a CSV or JSON Lines file.`,
-      cause,
+async function readSource(source: ReplaySource, into: Collector): Promise<void> {
+  if (typeof source === "string") return readFile(source, into);
+  if (!isPathOrStream(source) && !(Symbol.iterator in Object(source))) {
+    throw invalidArgument(`replay got ${quote(source)} as a log. Pass a path, a stream or a list of { time, key }.`);
+  }
+  const items = (async function* () {
+    yield* source as AsyncIterable<ReplayEvent & string>;
+  })();
+  let number = 0;
+  for await (const item of items) {
+    // Only what a stream yields tells whether it carries a file or events.
+    if (++number === 1 && (typeof item === "string" || ArrayBuffer.isView(item))) {
+      return await readFile(prepend(item, items), into);
+    }
+    const event: ReplayEvent | undefined = item;
+    into.row(
+      () => `Event ${number}`,
+      () => into.add(event?.time, event?.key),
     );
   }
 }
 
-/** Only what a stream yields tells whether it carries a file or events. */
-async function readStream(stream: AsyncIterable<unknown>, into: Collector, options: ReplayOptions) {
-  const iterator = stream[Symbol.asyncIterator]();
-  const { done, value } = await iterator.next();
-  async function* all<Item>(): AsyncGenerator<Item> {
-    if (!done) yield value as Item;
-    yield* { [Symbol.asyncIterator]: () => iterator as AsyncIterator<Item> };
-  }
-  try {
-    await (typeof value === "string" || ArrayBuffer.isView(value)
-      ? readBytes(all(), into, options)
-      : readEvents(all(), into));
-  } finally {
-    await iterator.return?.();
-  }
+async function* prepend<Item>(first: Item, rest: AsyncIterable<Item>): AsyncGenerator<Item> {
+  yield first;
+  yield* rest;
 }
 
-async function readEvents(events: Iterable<ReplayEvent> | AsyncIterable<ReplayEvent>, into: Collector) {
-  let number = 0;
-  for await (const event of events) {
-    number++;
-    try {
-      into.add(event?.time, event?.key);
-    } catch (error) {
-      into.reject(`Event ${number}`, error);
+/** The text tells the format, since a pipe has no name and a `.json` or `.log` file may hold any. */
+function readFile(source: TextSource, into: Collector): Promise<void> {
+  return withLines(source, into.options.encoding, async (lines) => {
+    const opening: string[] = [];
+    for (let next = await lines.next(); !next.done; next = await lines.next()) {
+      if (opening.push(next.value) === OPENING_LINES) break;
     }
-  }
-}
-
-/** The text tells the format, since a pipe has no name and a `.json` or `.log` file may hold either. */
-async function readBytes(bytes: AsyncIterable<Uint8Array | string>, into: Collector, options: ReplayOptions) {
-  const pieces = readText(bytes, options.encoding);
-  let opening = "";
-  async function* all() {
-    yield opening;
-    yield* pieces;
-  }
-  try {
-    while (opening.split("\n", HEADER_WITHIN_LINES + 1).length <= HEADER_WITHIN_LINES) {
-      const { done, value } = await pieces.next();
-      if (done) break;
-      opening += value;
-    }
+    const text = opening.join("\n").trim();
+    if (/^\[\s*[[{\]]|^\{\s*\n|^\{[^\n[]*"results": ?\[ ?\[/.test(text)) await readJsonDocument(opening, lines, into);
     // JSON Lines may start with a stray line, which is then a bad row like any other.
-    const firstTwo = opening.trim().split("\n", 2);
-    if (/^\s*\[\s*[{\]]/.test(opening)) await readJsonList(all(), into, options);
-    else if (firstTwo.some((line) => line.startsWith("{"))) await readJsonLines(opening, all(), into, options);
-    else if (opening.trim()) await readCsv(opening, pieces, into, options);
-  } finally {
-    await pieces.return(undefined);
-  }
+    else if (/^(.*\n)?\{/.test(text)) await readJsonLines(opening, lines, into);
+    else if (text) await readCsv(opening, lines, into);
+  });
 }
