@@ -1,9 +1,10 @@
+import { checkOptions } from "../support/check-options.js";
 import { systemClock } from "../support/clock.js";
 import type { Duration } from "../support/duration.js";
 import { type DeferOptions, type Deferred, defer } from "./defer.js";
 import { logToConsole } from "./log.js";
 import { task } from "./named-task.js";
-import { checkOptions, invalid } from "./options.js";
+import { OPTIONS } from "./options.js";
 import { planTasks, runTasks, type Task } from "./run-tasks.js";
 
 /** A list or a record of tasks. The empty tuple makes TypeScript infer a type for each position of a list. */
@@ -28,18 +29,14 @@ export interface RunOptions extends ConcurrencyOptions {
 export const concurrency = {
   /** Runs the tasks side by side and returns their results in the same shape. If one fails, it waits for the rest. */
   async run<T extends Tasks>(tasks: T, options: RunOptions = {}): Promise<TaskResults<T>> {
-    checkOptions("concurrency.run()", options, ["limit", "timeout", "signal"]);
-    const { signal } = options;
-    if (signal !== undefined && !(signal instanceof AbortSignal)) {
-      throw invalid('The option "signal"', signal, "Pass an AbortSignal.");
-    }
+    const { signal } = checkOptions("concurrency.run()", OPTIONS.run, options);
     const plan = planTasks(tasks, options);
     return (await runTasks(plan, { clock: systemClock, log: logToConsole, signal })) as TaskResults<T>;
   },
 
   /** Runs the tasks side by side after the response, as one deferred callback. */
   defer(tasks: Tasks, options: ConcurrencyOptions & DeferOptions = {}): Deferred {
-    checkOptions("concurrency.defer()", options, ["limit", "timeout", "name", "always"]);
+    checkOptions("concurrency.defer()", OPTIONS.deferTasks, options);
     const { limit, timeout, ...deferOptions } = options;
     const plan = planTasks(tasks, { limit, timeout });
     const deferredTasks = (signal: AbortSignal) =>

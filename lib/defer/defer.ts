@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { checkOptions } from "../support/check-options.js";
 import { DebounceForError } from "../support/errors.js";
-import { checkName, checkOptions, invalid } from "./options.js";
+import { invalid, Name, OPTIONS } from "./options.js";
 import { currentScope, type DeferredCallback, type DeferScope } from "./scope.js";
 
 export interface DeferOptions {
@@ -29,10 +30,7 @@ export function defer(callback: DeferredCallback, options: DeferOptions = {}): D
   if (typeof callback !== "function") {
     throw invalid("The callback of defer()", callback, "Pass a function, as in defer(() => track(event)).");
   }
-  checkOptions("defer()", options, ["name", "always"]);
-  const { name, always = false } = options;
-  if (name !== undefined) checkName("The name of a deferred callback", name);
-  if (typeof always !== "boolean") throw invalid('The option "always"', always, "Use true or false.");
+  const { name, always = false } = checkOptions("defer()", OPTIONS.defer, options);
 
   const entry = { callback, name, always, inContext: AsyncLocalStorage.snapshot() };
   scopeFor("defer()").add(entry);
@@ -47,6 +45,6 @@ export function defer(callback: DeferredCallback, options: DeferOptions = {}): D
 
 /** Cancels the waiting callback of that name, if there is one. */
 defer.forget = (name: string): void => {
-  checkName("The name given to defer.forget()", name);
+  checkOptions("defer.forget()", Name, name);
   scopeFor("defer.forget()").forget(name);
 };

@@ -2,8 +2,9 @@
 import nodeModule from "node:module";
 import { isAbsolute } from "node:path";
 import { fileURLToPath } from "node:url";
+import { checkOptions } from "../support/check-options.js";
 import { DebounceForError, quote } from "../support/errors.js";
-import { checkName, invalid } from "./options.js";
+import { invalid, Name } from "./options.js";
 import { runInThread } from "./run-in-thread.js";
 import { currentScope } from "./scope.js";
 import { loadingForTask } from "./task-thread.js";
@@ -19,7 +20,7 @@ export function task<Args extends unknown[], Result>(
   name: string,
   work: (...args: Args) => Result,
 ): NamedTask<Args, Awaited<Result>> {
-  checkName("The name of a task", name);
+  checkOptions("concurrency.task()", Name, name);
   if (typeof work !== "function") throw invalid(`The work of the task ${quote(name)}`, work, "Pass a function.");
   const file = callerFile();
   loadingForTask()?.define(name, file, work);

@@ -29,9 +29,6 @@ export function planTasks(tasks: unknown, { limit = Infinity, timeout }: { limit
   for (const [key, task] of entries) {
     if (typeof task !== "function") throw invalid(`The task ${quote(key)}`, task, "Pass a function: () => load(id).");
   }
-  if (limit !== Infinity && !(Number.isInteger(limit) && limit >= 1)) {
-    throw invalid('The option "limit"', limit, "Use a whole number from 1 up.");
-  }
   const timeoutMs = timeout === undefined ? undefined : parseDuration(timeout, 'The option "timeout"');
   if (timeoutMs !== undefined && (timeoutMs < 1 || timeoutMs > LONGEST_TIMEOUT_MS)) {
     throw invalid('The option "timeout"', timeout, 'Use from "1ms" to "24d", or leave it out.');

@@ -107,11 +107,11 @@ test.each([
   [(task) => [[task, Promise.resolve()]], /task "1" is a promise/],
   [(task) => [new Map([["a", task]])], /array of functions, or a plain object/],
   [(task) => [task], /is a function/],
-  [(task) => [[task], { limit: 0 }], /"limit" is 0/],
+  [(task) => [[task], { limit: 0 }], /limit is 0/],
   [(task) => [[task], { timeout: 5 }], /not a duration/],
   [(task) => [[task], { timeout: "30d" }], /"24d"/],
-  [(task) => [[task], { concurrency: 2 }], /Use only: limit, timeout/],
-  [(task) => [[task], { signal: {} }], /"signal"/],
+  [(task) => [[task], { concurrency: 2 }], /"concurrency" is not an option.*limit, timeout/],
+  [(task) => [[task], { signal: {} }], /signal"? is (an object|not an option)/],
 ])("bad input is refused before any task starts: %#", async (makeArguments, message) => {
   let starts = 0;
   const given = makeArguments(() => starts++);

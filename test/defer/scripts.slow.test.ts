@@ -17,10 +17,10 @@ function node(...args) {
   return { lines: stdout.split("\n").filter(Boolean), stderr, status };
 }
 
-test("the entry brings no other package into a bundle", () => {
+test("the entry brings no package but the option checker into a bundle", () => {
   const code = readFileSync(bundler.bundle('export * from "debounce-for/defer";', "esm"), "utf8");
   expect(code).toContain("lib/defer/scope.ts");
-  expect(code).not.toContain("node_modules");
+  expect([...new Set(code.match(/node_modules\/[^/]+/g))]).toEqual(["node_modules/valibot"]);
 });
 
 test("a script that awaits its work at the top level runs it, and what follows, once", () => {

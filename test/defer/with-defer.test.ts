@@ -147,8 +147,8 @@ test("outside a scope the error says what to wrap", () => {
 
 test.each([
   [() => defer(Promise.resolve()), /a promise, so its work has already started/],
-  [() => defer(note("x"), "mail"), /second argument of defer\(\) is "mail"/],
-  [() => defer(note("x"), { allways: true }), /"allways". Use only: name, always/],
+  [() => defer(note("x"), "mail"), /defer\(\): The argument is "mail". Use an object/],
+  [() => defer(note("x"), { allways: true }), /"allways" is not an option.*: name, always/],
   [() => defer(note("x"), { name: "" }), /not empty/],
   [() => defer(note("x"), { always: "no" }), /true or false/],
   [() => withDefer(undefined), /handler of withDefer\(\) is undefined/],
