@@ -1,18 +1,13 @@
 import { spawnSync } from "node:child_process";
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { remark } from "remark";
+import remarkGfm from "remark-gfm";
+import remarkValidateLinks from "remark-validate-links";
+import { engine } from "unified-engine";
 import { expect, onTestFinished, test } from "vitest";
-import { anchorsOf, blocksOf, linksOf } from "./markdown.js";
+import { blocksOf } from "./markdown.js";
 
 const PAGES = ["README.md", ...readdirSync("docs").flatMap((file) => (file.endsWith(".md") ? [`docs/${file}`] : []))];
 
@@ -50,15 +45,11 @@ test("every TypeScript block type-checks", () => {
   expect(tsc.status).toBe(0);
 });
 
-test("every relative link leads to a file, and to a heading if it names one", () => {
-  const links = PAGES.flatMap((page) => linksOf(read(page)).map((link) => ({ page, ...link })));
-  const relative = links.filter(({ target }) => !/^[a-z]+:/.test(target));
-  expect(relative.length).toBeGreaterThan(0);
-
-  const broken = relative.filter(({ page, target }) => {
-    const [path, anchor] = decodeURI(target).split("#");
-    const file = path ? join(dirname(page), path) : page;
-    return !existsSync(file) || (anchor && file.endsWith(".md") && !anchorsOf(read(file)).includes(anchor));
+test("every relative link leads to a file, and to a heading if it names one", async () => {
+  const messages = await new Promise((done, fail) => {
+    const plugins = [remarkGfm, [remarkValidateLinks, { repository: false }]];
+    const options = { processor: remark, files: PAGES, plugins, out: false, silent: true, detectConfig: false };
+    engine(options, (error, _code, { files }) => (error ? fail(error) : done(files.flatMap((file) => file.messages))));
   });
-  expect(broken.map(({ page, line, target }) => `${page}:${line} ${target}`)).toEqual([]);
+  expect(messages.map(String)).toEqual([]);
 });
