@@ -1,10 +1,11 @@
-import { createReadStream } from "node:fs";
+import { jsonOrText } from "../format/messages.js";
 import { MAX_PAYLOAD_BYTES } from "../job/limits.js";
 import { refuseRounded } from "../producer/requests.js";
-import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
+import { withLines } from "../replay/log/text.js";
+import { DebounceForError, invalidArgument } from "../support/errors.js";
 
 export interface EventLine {
-  /** From 1, as an editor counts. */
+  /** From 1, as an editor counts. In a JSON list, the item's number. */
   line: number;
   json: string;
 }
@@ -20,37 +21,34 @@ const MOST_BYTES = 100 * 1024 * 1024;
 /** With this many, it is some other kind of file. */
 const MOST_PROBLEMS = 100;
 
-/** Returns the lines that are not blank. */
-export async function readEventLines(file: string, encoding = "utf-8"): Promise<EventLine[]> {
-  const text = decode(await readBytes(file), encoding);
-  const lines = text.split(/\r\n?|\n/).map((json, index) => ({ line: index + 1, json: json.trim() }));
-  return lines.filter(({ json }) => json !== "");
-}
-
-async function readBytes(file: string): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  try {
-    for await (const chunk of file === "-" ? process.stdin : createReadStream(file)) {
-      bytes += chunk.length;
-      if (bytes > MOST_BYTES) break;
-      chunks.push(chunk);
+/** Returns the lines that are not blank, or the items of a file that is one JSON list. */
+export async function readEvents(file: string, encoding?: string): Promise<{ lines: EventLine[]; isList: boolean }> {
+  const lines: EventLine[] = [];
+  await withLines(file === "-" ? process.stdin : file, encoding, async (texts) => {
+    let [line, bytes] = [0, 0];
+    for await (const text of texts) {
+      line++;
+      bytes += Buffer.byteLength(text) + 1;
+      if (bytes > MOST_BYTES)
+        throw invalidArgument("The file is over 100 MB. Split it, and publish the parts in order.");
+      if (text.trim()) lines.push({ line, json: text.trim() });
     }
-  } catch (cause) {
-    throw invalidArgument(`Cannot read ${quote(file)} (${(cause as Error).message}). Name a JSON Lines file.`, cause);
-  }
-  if (bytes > MOST_BYTES) throw invalidArgument("The file is over 100 MB. Split it, and publish the parts in order.");
-  return Buffer.concat(chunks);
-}
+  });
 
-/** Strict, since a replaced character would be published as if it had been meant. */
-function decode(bytes: Buffer, encoding: string): string {
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch (cause) {
-    const mend = "Save it as UTF-8, or name its encoding, such as --encoding utf-16le for PowerShell's output.";
-    throw invalidArgument(`The file cannot be read as ${quote(encoding)} text. ${mend}`, cause);
+  const first = lines[0]?.json ?? "";
+  if (first === "{") {
+    const fix = "Put a single payload on one line with jq -c, or take a list out of it with jq -c '.name[]'.";
+    throw invalidArgument(`The file has a JSON object over several lines. ${fix}`);
   }
+  if (!first.startsWith("[")) return { lines, isList: false };
+  const text = lines.map(({ json }) => json).join("\n");
+  const list = jsonOrText(text);
+  if (Array.isArray(list)) {
+    refuseRounded(text);
+    return { lines: list.map((item, index) => ({ line: index + 1, json: JSON.stringify(item) })), isList: true };
+  }
+  if (Array.isArray(jsonOrText(first))) return { lines, isList: false };
+  throw invalidArgument("The file starts like a JSON list, but is not valid JSON. jq . FILE shows where.");
 }
 
 /** Finds what can be found without the job's schema. No message quotes a payload. */

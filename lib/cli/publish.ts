@@ -3,7 +3,7 @@ import type { ProducerReply } from "../producer/create-producer.js";
 import { count, plural } from "../replay/format.js";
 import { DebounceForError, invalidArgument } from "../support/errors.js";
 import { type AwsFlags, clientConfig, findJobs } from "./apps.js";
-import { type EventLine, type FailedLine, problemsOf, readEventLines } from "./event-file.js";
+import { type EventLine, type FailedLine, problemsOf, readEvents } from "./event-file.js";
 import { EXIT, explain, interruption, print, progressTeller, tell } from "./output.js";
 
 type Flags = AwsFlags & { file?: string; encoding?: string };
@@ -26,30 +26,35 @@ const INVOKE_TIMEOUT_MS = 16 * 60_000;
 export async function publish(job: string, payload: string | undefined, flags: Flags): Promise<void> {
   const { file } = flags;
   if ((payload === undefined) === (file === undefined)) {
-    throw invalidArgument(`Give either one payload, such as '{"productId":"42"}', or --file with a JSON Lines file.`);
+    throw invalidArgument(
+      `Give either one payload, such as '{"productId":"42"}', or --file with JSON Lines or a JSON list.`,
+    );
   }
-  const lines =
-    file === undefined ? [{ line: 1, json: payload as string }] : await readEventLines(file, flags.encoding);
+  const { lines, isList } =
+    file === undefined
+      ? { lines: [{ line: 1, json: payload as string }], isList: false }
+      : await readEvents(file, flags.encoding);
+  const unit = isList ? "Item" : "Line";
   const result: Result = {
     accepted: 0,
     duplicate: 0,
     outdated: 0,
     failed: problemsOf(lines),
   };
-  // A file that is not JSON Lines, such as an indented list, has some lines that would pass for payloads.
+  // A file that is of another kind has some lines that would pass for payloads.
   const isSound = result.failed.length === 0;
   if (isSound) await send(job, lines, flags, result);
   else result.resumeAtLine = 1;
 
   const { accepted, duplicate, outdated, failed, resumeAtLine } = result;
   if (!flags.json) {
-    for (const { line, message } of failed) tell(`error: ${file === undefined ? "" : `Line ${line}: `}${message}`);
+    for (const { line, message } of failed) tell(`error: ${file === undefined ? "" : `${unit} ${line}: `}${message}`);
   }
   const others = { "dropped as duplicates": duplicate, "dropped as outdated": outdated, rejected: failed.length };
   const parts = Object.entries(others).flatMap(([what, number]) => (number > 0 ? [`, ${count(number)} ${what}`] : []));
   print(flags, result, () => {
     if (!isSound) return ["Nothing was published."];
-    const stopped = file === undefined ? "The event is" : `The lines from ${resumeAtLine} on are`;
+    const stopped = file === undefined ? "The event is" : `The ${unit.toLowerCase()}s from ${resumeAtLine} on are`;
     return [
       `${plural(accepted, "event")} accepted${parts.join("")}.`,
       ...(failed.length > 0 ? ["What was rejected is also in the producer's dead-letter queue: see `dead`."] : []),

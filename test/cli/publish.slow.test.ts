@@ -54,6 +54,15 @@ test("a Windows file reads like a clean one, and a line that the schema refuses 
   expect(app.runs.sort()).toEqual([1, 2]);
 });
 
+test("a JSON list is published item by item, and a refused item is named", async () => {
+  const app = await deploy(JOB);
+  const { stdout, stderr } = await publishFile(app, JSON.stringify([{ id: "a", n: 1 }, { id: 7 }], null, 2));
+  expect(stdout).toContain("1 event accepted, 1 rejected.");
+  expect(stderr).toMatch(/^error: Item 2: /);
+  await app.settle();
+  expect(app.runs).toEqual([1]);
+});
+
 test("nothing is published from a file with lines that cannot be sent as they are", async () => {
   const app = await deploy(JOB);
   const lines = ['{"id":"a","n":1}', "{'id':'hunter2'}", '{"id":"a","n":9007199254740993}', `"${"x".repeat(300_000)}"`];
