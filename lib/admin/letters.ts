@@ -7,6 +7,7 @@ import { type ErrorSummary, summarize } from "../support/errors.js";
 import type { Key, LongWork, PayloadOption } from "./options.js";
 import { type Coverage, type Received, readQueue } from "./read-queue.js";
 import { type Fate, redriveToken, republish } from "./republish.js";
+import { type Total, Totals } from "./totals.js";
 
 export interface DeadOptions extends LongWork, PayloadOption {
   /**
@@ -30,7 +31,7 @@ export interface RedriveOptions extends DeadOptions {
 }
 
 /** `redriven` and `superseded` letters leave the queue, and the others stay. docs/cli.md explains each. */
-export type LetterOutcome = Fate | "unreadable" | "failed";
+export type LetterOutcome = Fate | "wouldRedrive" | "unreadable" | "failed";
 
 export interface Letter {
   messageId: string;
@@ -55,21 +56,28 @@ export interface Letters extends Coverage {
   job: string;
   /** The oldest first. */
   letters: Letter[];
+  /** Of all that were read, by error and outcome. */
+  totals: Total<{ outcome: LetterOutcome }>[];
 }
 
 export const DEFAULT_LISTED = 100;
 /** After this many, AWS is taken to be down or to refuse us. */
 const MOST_FAILURES = 20;
 
-export function dead(backend: Backend, options: DeadOptions): Promise<Letters> {
-  return redrive(backend, { ...options, limit: options.limit ?? DEFAULT_LISTED, dryRun: true });
+export async function dead(backend: Backend, options: DeadOptions, listed?: number): Promise<Letters> {
+  const result = await redrive(backend, { ...options, limit: options.limit ?? DEFAULT_LISTED, dryRun: true }, listed);
+  for (const row of [...result.letters, ...result.totals]) if (row.outcome === "redriven") row.outcome = "wouldRedrive";
+  return result;
 }
 
-export async function redrive(backend: Backend, options: RedriveOptions): Promise<Letters> {
+/** Letters past `listed` are only counted, unless they have a problem to show. */
+export async function redrive(backend: Backend, options: RedriveOptions, listed = Infinity): Promise<Letters> {
   const { runtime, wiring, job } = backend;
   const { key, limit = Number.POSITIVE_INFINITY, dryRun = false } = options;
   const letters: Letter[] = [];
   const written = new Set<string>();
+  const totals = new Totals<{ outcome: LetterOutcome }>();
+  let taken = 0;
   let failures = 0;
   let skipped = 0;
 
@@ -79,11 +87,17 @@ export async function redrive(backend: Backend, options: RedriveOptions): Promis
     if (key !== undefined && !(message && isOfKey(backend, message, String(key)))) return;
     // It was redriven a moment ago and has failed again. Another turn could go on for ever.
     if (message?.type === "dead-letter" && written.has(message.token)) return;
-    if (letters.length >= limit) return void skipped++;
+    if (taken >= limit) return void skipped++;
 
     const letter = describe(backend, received, message, options);
-    letters.push(letter);
-    if (!message) return;
+    const isListed = taken++ < listed;
+    if (isListed) letters.push(letter);
+    if (message) await act(received, message, letter);
+    if (!isListed && letter.problem) letters.push(letter);
+    totals.add({ outcome: letter.outcome }, letter.error, letter.key);
+  }
+
+  async function act(received: Received, message: DeadLetter | Timer, letter: Letter): Promise<void> {
     try {
       if (message.type === "dead-letter") {
         if (!dryRun) written.add(redriveToken(message));
@@ -100,7 +114,7 @@ export async function redrive(backend: Backend, options: RedriveOptions): Promis
   const queueUrl = deadLetterQueue(wiring.queuePrefix, job.name);
   const { complete, unread } = await readQueue(runtime, queueUrl, { ...options, isEnough }, visit);
   letters.sort((a, b) => a.failedAtMs - b.failedAtMs);
-  return { job: job.name, letters, complete, unread: unread + skipped };
+  return { job: job.name, letters, totals: totals.all, complete, unread: unread + skipped };
 }
 
 function isOfKey({ job }: Backend, message: DeadLetter | Timer, key: string): boolean {

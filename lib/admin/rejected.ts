@@ -5,6 +5,7 @@ import { rejectedQueue } from "../format/wiring.js";
 import type { ErrorSummary } from "../support/errors.js";
 import { DEFAULT_LISTED, type DeadOptions } from "./letters.js";
 import { type Coverage, type Received, readQueue } from "./read-queue.js";
+import { type Total, Totals } from "./totals.js";
 
 export type RejectedOptions = Omit<DeadOptions, "key">;
 
@@ -24,6 +25,8 @@ export interface RejectedRecords extends Coverage {
   app: string;
   /** The oldest first. */
   records: RejectedRecord[];
+  /** Of all that were read, by error. */
+  totals: Total[];
 }
 
 /** What Lambda sends to a failure destination once it has given up on an asynchronous invocation. */
@@ -33,17 +36,27 @@ const Invocation = v.object({
   responsePayload: v.fallback(v.object({ errorMessage: v.string() }), { errorMessage: "The producer did not run." }),
 });
 
-export async function rejected({ runtime, wiring }: Backend, options: RejectedOptions): Promise<RejectedRecords> {
+/** Records past `listed` are only counted. */
+export async function rejected(
+  backend: Backend,
+  options: RejectedOptions,
+  listed = Infinity,
+): Promise<RejectedRecords> {
+  const { runtime, wiring } = backend;
   const { limit = DEFAULT_LISTED, payloads } = options;
-  const all: RejectedRecord[] = [];
-  const reading = { ...options, isEnough: () => all.length > limit };
+  const records: RejectedRecord[] = [];
+  const totals = new Totals();
+  let read = 0;
+  const reading = { ...options, isEnough: () => read > limit };
   const { complete, unread } = await readQueue(runtime, rejectedQueue(wiring.queuePrefix), reading, async (message) => {
+    if (++read > limit) return;
     const { record, ...facts } = explain(message);
     const job = v.is(v.object({ job: v.string() }), record) ? record.job : undefined;
-    all.push({ messageId: message.messageId, job, ...facts, ...(payloads && { record }) });
+    if (read <= listed) records.push({ messageId: message.messageId, job, ...facts, ...(payloads && { record }) });
+    totals.add({}, facts.error);
   });
-  const records = all.slice(0, limit).sort((a, b) => a.failedAtMs - b.failedAtMs);
-  return { app: wiring.name, records, complete, unread: unread + all.length - records.length };
+  records.sort((a, b) => a.failedAtMs - b.failedAtMs);
+  return { app: wiring.name, records, totals: totals.all, complete, unread: unread + Math.max(0, read - limit) };
 }
 
 function explain({ body, sentAtMs: failedAtMs }: Received) {

@@ -18,7 +18,7 @@ export function program(): Command {
 
   root
     .command("dev")
-    .summary("run your handlers on local servers, with a live timeline")
+    .summary("run your handlers on local servers, with reloads and a live timeline")
     .description("Runs handlers on local stand-ins for DynamoDB and SQS, and prints the settings that reach them.")
     .argument("<files...>", "TypeScript or JavaScript files that export what handle(job, fn) returns")
     .option("--write-env <file>", "also write the settings to a file, for `source` or `node --env-file`")
@@ -37,17 +37,17 @@ export function program(): Command {
       .option("--endpoint-url <url>", "another endpoint for every AWS service");
   const onKey = (command: Command) =>
     command.argument("<job>").argument("[key]", KEY).option("--group <group>", "for a batch job with groupBy");
-  const onLetters = (command: Command, limit: string) =>
+  const onLetters = (command: Command) =>
     command
       .option("--key <key>", "only the letters of this key")
-      .option("--limit <count>", `stop after this many (default: ${limit})`, wholeNumber)
+      .option("--limit <count>", "stop after this many, and list them all", wholeNumber)
       .option("--payloads", "show payloads");
 
   onAws("publish", "publish one event, or a file of them", (command) =>
     command
       .argument("<job>")
       .argument("[payload]", `one event as JSON, such as '{"productId":"42"}'`)
-      .option("--file <file>", "JSON Lines with a payload on each line, or - for standard input")
+      .option("--file <file>", "JSON Lines or a JSON list of payloads, or - for standard input")
       .option("--encoding <name>", "the file's, such as utf-16le (default: utf-8)"),
   ).action(async (job, payload, flags) => (await import("./publish.js")).publish(job, payload, flags));
 
@@ -74,12 +74,12 @@ export function program(): Command {
       .option("--dry-run", "count, and change nothing"),
   ).action(async (job, flags) => (await import("./jobs.js")).repair(job, flags));
 
-  onAws("dead", "list dead letters with their errors", (command) =>
-    onLetters(command.argument("[job]", "default: all, and the records that the producer rejected"), "100 a queue"),
+  onAws("dead", "count dead letters by error, and list some", (command) =>
+    onLetters(command.argument("[job]", "default: all, and the records that the producer rejected")),
   ).action(async (job, flags) => (await import("./letters.js")).dead(job, flags));
 
   onAws("redrive", "send dead letters through the job's policy again", (command) =>
-    onLetters(command.argument("<job>"), "no limit").option("--dry-run", "say what would happen, and change nothing"),
+    onLetters(command.argument("<job>")).option("--dry-run", "say what would happen, and change nothing"),
   ).action(async (job, flags) => (await import("./letters.js")).redrive(job, flags));
 
   return root.addCommand(replayCommand());

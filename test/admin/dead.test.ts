@@ -21,6 +21,24 @@ test("it lists each letter with its error, and its payload only on request", asy
   expect((await app.dead({ payloads: true })).letters[0].payload).toEqual({ id: "a", n: 1, secret: "hunter2" });
 });
 
+test("a listing says what a redrive would do, and not that it was done", async () => {
+  const app = await withLetters(1);
+  const outcome = "wouldRedrive";
+  expect(await app.dead()).toMatchObject({ letters: [{ outcome }], totals: [{ outcome, count: 1 }] });
+});
+
+test("errors that differ only in a key or an id are counted together", async () => {
+  const app = await rig(POLICIES.unique);
+  const statuses = { kettle: 503, pan: 503, lamp: 503, stool: 404 };
+  app.onRun = ({ id, n }) => Promise.reject(new Error(`"${id}" got ${statuses[id]} in request 7f${n}c-${n}`));
+  for (const [n, id] of Object.keys(statuses).entries()) await app.publish({ id, n });
+  await app.travel();
+  expect((await app.redrive()).totals).toEqual([
+    { count: 3, outcome: "redriven", error: { name: "Error", message: expect.stringContaining("got 503") } },
+    { count: 1, outcome: "redriven", error: { name: "Error", message: expect.stringContaining("got 404") } },
+  ]);
+});
+
 test("it stops at 100 letters unless told otherwise, and leaves all visible", async () => {
   const app = await withLetters(115);
   expect(await app.dead()).toMatchObject({ letters: { length: 100 }, complete: false, unread: 15 });
@@ -76,5 +94,7 @@ test("the producer's queue is listed in each form that reaches it", async () => 
     { job: "job0", record, error: { name: "Unexplained" } },
     { record: "hunter2" },
   ]);
+  expect(await app.rejected({ limit: 2 })).toMatchObject({ records: { length: 2 }, unread: 3, complete: false });
+  expect((await app.rejected()).totals[0]).toMatchObject({ count: 2, error: { name: "Unexplained" } });
   expect(await app.take(url)).toHaveLength(5);
 });

@@ -37,7 +37,7 @@ test("status, inspect, flush and cancel say what they found, and exit with 2 if 
   expect(app.runs).toEqual([1]);
 });
 
-test("status points at repair after a purge, and repair mends it", async () => {
+test("status points at repair after a purge, and repair fixes it", async () => {
   const app = await deploy(POLICIES.debounce);
   await app.newProcess({ aheadMs: -600_000 }).publish({ id: "a", n: 1 });
   await app.purge();
@@ -61,7 +61,7 @@ test("dead and redrive keep keys and errors text, show no payload, and fail if a
   expect(listed.stdout).toContain("1 rejected record");
   expect(listed.stdout).not.toContain("hunter2");
   const dry = await app.cli("redrive", "job0", "--dry-run", "--payloads", "--json");
-  expect(JSON.parse(dry.stdout).letters).toMatchObject([{ outcome: "redriven", payload: { secret: "hunter2" } }]);
+  expect(JSON.parse(dry.stdout).letters).toMatchObject([{ outcome: "wouldRedrive", payload: { secret: "hunter2" } }]);
   for (const { stdout } of [listed, dry]) expect(stdout).toMatch(/^[ -~\n]*$/);
 
   await send(app.runtime, app.deadUrl, "noise");
@@ -70,6 +70,24 @@ test("dead and redrive keep keys and errors text, show no payload, and fail if a
   expect(code).toBe(1);
   await app.settle();
   expect(app.runs).toEqual([1, 1]);
+});
+
+test("dead and redrive count the whole queue by error, on one screen", async () => {
+  const app = await deploy({ batch: { window: "1s", maxSize: 200 } });
+  await app.kill(...Array.from({ length: 130 }, (_, n) => ({ id: n, n })));
+  const [asJson] = JSON.parse((await app.cli("dead", "job0", "--json")).stdout).jobs;
+  expect(asJson).toMatchObject({ letters: { length: 100 }, totals: [{ count: 130, outcome: "wouldRedrive" }] });
+  expect((await app.cli("dead", "job0", "--limit", "3")).stdout).toMatch(/3 can be redriven.\nAbout 127 more were not/);
+
+  for (const [command, outcome, end] of [
+    ["dead", "ready", "130 can be redriven.\n"],
+    ["redrive", "redriven", "130 redriven.\n"],
+  ]) {
+    const { code, stdout } = await app.cli(command, "job0");
+    expect([code, stdout.slice(-end.length)]).toEqual([0, end]);
+    expect(stdout).toMatch(new RegExp(`^ +130 +${outcome} +Error: The index is down$`, "m"));
+    expect(stdout.split("\n").length).toBeLessThan(35);
+  }
 });
 
 test("Ctrl-C during a listing leaves the letters visible", async () => {
