@@ -39,7 +39,15 @@ export const REQUEST_LIMITS = { requestTimeout: 5000, throwOnRequestTimeout: tru
 
 export function createRuntime(overrides: Partial<Runtime> = {}): Runtime {
   let wirings: Wiring[] = [];
+  // `debounce-for dev` sets this, to show other processes' steps. They go one after another, and only to loopback.
+  const port = overrides.wirings ? 0 : Number(process.env.DEBOUNCE_FOR_TRACE_PORT);
+  let traced: Promise<unknown> = Promise.resolve();
+  const trace = (step: Trace) => {
+    const request = { method: "PUT", body: JSON.stringify(step), signal: AbortSignal.timeout(5000) };
+    traced = traced.then(() => fetch(`http://127.0.0.1:${port}/trace`, request)).catch(() => {});
+  };
   return {
+    trace: port ? trace : undefined,
     dynamo: overrides.dynamo ?? new DynamoDBClient({ requestHandler: REQUEST_LIMITS }),
     sqs: overrides.sqs ?? new SQSClient({ requestHandler: REQUEST_LIMITS, useQueueUrlAsEndpoint: false }),
     wirings() {

@@ -48,8 +48,8 @@ async function findApps(flags: AwsFlags): Promise<Manifest[]> {
   if (flags.stack === undefined && local.length > 0) return local;
   const stack = flags.stack ?? process.env.DEBOUNCE_FOR_STACK;
   if (!stack) {
-    const mend = "Pass --stack with the name of a deployed stack, or use the settings that `debounce-for dev` prints.";
-    throw new DebounceForError("NOT_WIRED", `Where are the jobs? ${mend}`);
+    const fix = "Pass --stack with the name of a deployed stack, or use the settings that `debounce-for dev` prints.";
+    throw new DebounceForError("NOT_WIRED", `Where are the jobs? ${fix}`);
   }
 
   const { CloudFormationClient, DescribeStacksCommand } = await import("@aws-sdk/client-cloudformation");
@@ -61,9 +61,6 @@ async function findApps(flags: AwsFlags): Promise<Manifest[]> {
   });
   const apps = readManifests(Stacks?.[0]?.Outputs);
   if (apps.length > 0) return apps;
-  const mend = "Name the stack, or nested stack, that holds the construct, once its first deployment has finished.";
-  throw new DebounceForError(
-    "NOT_WIRED",
-    `The stack ${quote(stack)} has no output of a DebounceFor construct. ${mend}`,
-  );
+  const fix = "Name the stack, or nested stack, that holds the construct, once its first deployment has finished.";
+  throw new DebounceForError("NOT_WIRED", `The stack ${quote(stack)} has no output of a DebounceFor construct. ${fix}`);
 }

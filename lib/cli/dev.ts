@@ -2,13 +2,13 @@ import { Console } from "node:console";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { encodeManifest } from "../format/manifest.js";
-import { startLocalApp } from "../local/local-app.js";
+import { type LocalApp, startLocalApp } from "../local/local-app.js";
 import { loadOptional } from "../local/optional-package.js";
 import { startServers } from "../local/servers.js";
 import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 import { MANIFEST_VARIABLE } from "./apps.js";
-import { startInvokeServer } from "./invoke-server.js";
-import { loadHandlers } from "./load-handlers.js";
+import { startDevServer } from "./dev-server.js";
+import { watchHandlers } from "./load-handlers.js";
 import { EXIT, explain, tell } from "./output.js";
 import { jsonTimeline, shellLines, textTimeline } from "./timeline.js";
 
@@ -19,6 +19,8 @@ interface Flags {
 }
 
 const PRODUCER = "local-producer";
+/** Time for another process's publish to reach the timeline ahead of its run. */
+const DELIVERY_MS = 250;
 const ENV_HEADING = "# Written by debounce-for dev, and good until it stops.";
 
 /** Runs until it is interrupted. Everything is in memory, so ending the process is all the stopping that it needs. */
@@ -47,23 +49,36 @@ async function start(files: string[], { writeEnv, external = [], json }: Flags):
   mkdirSync(cache, { recursive: true });
   const directory = mkdtempSync(join(cache, "debounce-for-"));
   removeAtExit(directory);
-  const handlers = await loadHandlers(files, external, directory);
+  if (writeEnv !== undefined) removeAtExit(resolve(writeEnv));
 
-  const jobs = handlers.map(({ job }) => job.settings);
-  const timeline = json ? jsonTimeline() : textTimeline(jobs.map(({ name }) => name));
-  const app = await startLocalApp(await startServers(), handlers, timeline);
-  const environment = {
-    ...app.environment,
-    AWS_ENDPOINT_URL_LAMBDA: await startInvokeServer(PRODUCER, app.producer),
-    [MANIFEST_VARIABLE]: encodeManifest({ wiring: app.wiring, producer: PRODUCER, jobs }),
-  };
-  if (writeEnv !== undefined) {
-    writeFileSync(writeEnv, [ENV_HEADING, ...shellLines(environment), ""].join("\n"));
-    removeAtExit(resolve(writeEnv));
-  }
-  // On Lambda this would cost one invocation. Here it would take the table and the queues with it.
-  process.on("unhandledRejection", (error) => tell(`error: A promise was rejected and not awaited: ${explain(error)}`));
-  timeline.ready(environment, writeEnv);
+  const timeline = json ? jsonTimeline() : textTimeline();
+  let running: { app: LocalApp; port: number } | undefined;
+  await watchHandlers(files, external, directory, async (handlers) => {
+    if (running) await running.app.replace(handlers);
+    else {
+      const app = await startLocalApp(await startServers(), handlers, { ...timeline, deliveryMs: DELIVERY_MS });
+      running = { app, port: await startDevServer(PRODUCER, app) };
+      // On Lambda this would cost one invocation. Here it would take the table and the queues with it.
+      process.on("unhandledRejection", (error) =>
+        tell(`error: A promise was rejected and not awaited: ${explain(error)}`),
+      );
+    }
+    const { app, port } = running;
+    const jobs = handlers.map(({ job }) => job.settings);
+    const environment = {
+      ...app.environment,
+      AWS_ENDPOINT_URL_LAMBDA: `http://127.0.0.1:${port}`,
+      DEBOUNCE_FOR_TRACE_PORT: String(port),
+      [MANIFEST_VARIABLE]: encodeManifest({ wiring: app.wiring, producer: PRODUCER, jobs }),
+    };
+    if (writeEnv !== undefined) update(writeEnv, [ENV_HEADING, ...shellLines(environment), ""].join("\n"));
+    timeline.loaded(app.wiring.jobs, environment, writeEnv);
+  });
+}
+
+/** A write for nothing would restart a server that watches the file. */
+function update(path: string, text: string): void {
+  if (!existsSync(path) || readFileSync(path, "utf8") !== text) writeFileSync(path, text);
 }
 
 /** Names all that are missing at once. */

@@ -27,10 +27,10 @@ export async function status(job: string | undefined, flags: AwsFlags): Promise<
 function notesOf({ job, mostOverdue, timers, dead }: JobStatus, nowMs: number): string[] {
   const notes = [];
   if (mostOverdue) {
-    const mend =
+    const fix =
       timers === 0 ? `Its queue has no timer: run \`repair ${job}\`.` : "Look for throttles or errors of its consumer.";
     notes.push(
-      `${job}: the key ${JSON.stringify(mostOverdue.key)} was due at ${when(mostOverdue.dueAtMs, nowMs)}. ${mend}`,
+      `${job}: the key ${JSON.stringify(mostOverdue.key)} was due at ${when(mostOverdue.dueAtMs, nowMs)}. ${fix}`,
     );
   }
   if (dead > 0) notes.push(`${job}: run \`dead ${job}\` to see ${plural(dead, "dead letter")}.`);

@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import type { ConsumerHandler } from "../consumer/handle.js";
 import { loadOptional } from "../local/optional-package.js";
 import { invalidArgument, quote } from "../support/errors.js";
-import { tell } from "./output.js";
+import { explain, tell } from "./output.js";
 
 /** An ES module can hold the code of both kinds of project, once it has CommonJS's three names. */
 const BANNER = `
@@ -14,20 +14,51 @@ const BANNER = `
   var __filename = __fileURLToPath(import.meta.url), __dirname = __fileURLToPath(new URL(".", import.meta.url));`;
 
 /**
- * Bundles the files into `directory`, much as a deployment would, and returns the handlers that they export. They
- * share one bundle, so that a module which several of them import is loaded once.
+ * Bundles the files into `directory`, much as a deployment would, and gives `use` the handlers that they export, now
+ * and whenever they or their imports change. They share one bundle, so that a module which several of them import is
+ * loaded once. It rejects if the first load fails. After a later failure, the last handlers stay in use.
  */
-export async function loadHandlers(files: string[], external: string[], directory: string): Promise<ConsumerHandler[]> {
+export async function watchHandlers(
+  files: string[],
+  external: string[],
+  directory: string,
+  use: (handlers: ConsumerHandler[]) => Promise<void>,
+): Promise<void> {
   const missing = files.find((file) => !statSync(file, { throwIfNoEntry: false })?.isFile());
   if (missing !== undefined)
     throw invalidArgument(`${quote(missing)} is not a file. Name the files that export your handlers.`);
 
-  const { build } = await loadOptional<typeof import("esbuild")>("esbuild");
+  const { context } = await loadOptional<typeof import("esbuild")>("esbuild");
   const outfile = join(directory, "handlers.mjs");
   const contents = files
     .map((file, index) => `export * as file${index} from ${JSON.stringify(resolve(file))};`)
     .join("\n");
-  await build({
+  let builds = 0;
+  let first = { resolve() {}, reject(_error: unknown) {} };
+  const firstLoad = new Promise<void>((resolve, reject) => {
+    first = { resolve, reject };
+  });
+
+  // esbuild starts no other build until this has ended.
+  async function load({ errors }: { errors: unknown[] }): Promise<void> {
+    builds++;
+    try {
+      if (errors.length > 0) {
+        throw invalidArgument(
+          "The handlers could not be bundled. Fix the errors above, or pass --external for a native module.",
+        );
+      }
+      await use(await handlersIn(`${pathToFileURL(outfile)}?build=${builds}`, files));
+      first.resolve();
+    } catch (error) {
+      if (builds === 1) first.reject(error);
+      else tell(`error: ${explain(error)} The last code that loaded still runs.`);
+    }
+  }
+
+  process.setSourceMapsEnabled(true);
+  const bundler = await context({
+    plugins: [{ name: "load", setup: (build) => build.onEnd(load) }],
     stdin: { contents, resolveDir: process.cwd() },
     outfile,
     external,
@@ -41,15 +72,12 @@ export async function loadHandlers(files: string[], external: string[], director
     sourcemap: true,
     sourcesContent: false,
     logLevel: "error",
-  }).catch((cause) => {
-    throw invalidArgument(
-      "The handlers could not be bundled. Mend the errors above, or pass --external for a native module.",
-      cause,
-    );
   });
+  await Promise.all([bundler.watch(), firstLoad]);
+}
 
-  process.setSourceMapsEnabled(true);
-  const modules = await import(pathToFileURL(outfile).href).catch((cause) => {
+async function handlersIn(url: string, files: string[]): Promise<ConsumerHandler[]> {
+  const modules = await import(url).catch((cause) => {
     for (const line of String(cause?.stack ?? cause).split("\n")) tell(line);
     throw invalidArgument("A handler's file threw that error while it was loaded.", cause);
   });

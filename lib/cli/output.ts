@@ -65,7 +65,7 @@ const ADVICE: [RegExp, string][] = [
     "Sign in to AWS, or pass --profile.",
   ],
   [/AccessDenied/, "The construct's grantOperate allows all that this command does."],
-  [/ECONNREFUSED/, "If these are the settings of `debounce-for dev`, it has stopped: they change at each start."],
+  [/ECONNREFUSED/, "If these are the settings of `debounce-for dev`, it has stopped: its ports change at each start."],
   [/ResourceNotFound|QueueDoesNotExist/, "Check the region, and that no AWS_ENDPOINT_URL variable points elsewhere."],
 ];
 

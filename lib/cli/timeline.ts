@@ -6,7 +6,8 @@ import { safeText } from "./text.js";
 
 /** What `dev` prints. */
 export interface Timeline {
-  ready(environment: Record<string, string>, envFile: string | undefined): void;
+  /** At the start, and after each reload. */
+  loaded(jobs: string[], environment: Record<string, string>, envFile: string | undefined): void;
   trace(trace: Trace): void;
   log(entry: Record<string, unknown>): void;
 }
@@ -19,26 +20,35 @@ export function shellLines(environment: Record<string, string>): string[] {
 }
 
 export function jsonTimeline(clock: Clock = systemClock): Timeline {
+  let loads = 0;
   return {
-    ready: (environment) => write(JSON.stringify({ type: "ready", environment })),
+    loaded: (_jobs, environment) => write(JSON.stringify({ type: loads++ ? "reloaded" : "ready", environment })),
     trace: (trace) => write(JSON.stringify({ ...trace, atMs: clock.now() })),
     log: (entry) => write(JSON.stringify({ type: "log", ...entry, atMs: clock.now() })),
   };
 }
 
-export function textTimeline(jobs: string[], clock: Clock = systemClock): Timeline {
-  const width = Math.max(...jobs.map((job) => job.length));
+export function textTimeline(clock: Clock = systemClock): Timeline {
+  let width = 0;
+  let lastSettings = "";
   const line = (job: string, text: string) => {
     const now = new Date(clock.now());
     const time = `${now.toTimeString().slice(0, 8)}.${String(now.getMilliseconds()).padStart(3, "0")}`;
     write(`${time}  ${job.padEnd(width)}  ${text}`);
   };
   return {
-    ready(environment, envFile) {
-      const settings = envFile === undefined ? shellLines(environment) : [`source ${envFile}`];
+    loaded(jobs, environment, envFile) {
+      const [before, settings] = [lastSettings, shellLines(environment)];
+      lastSettings = settings.join();
+      width = Math.max(...jobs.map((job) => job.length));
+      if (before) line("", "Reloaded.");
+      if (before === lastSettings) return;
       const example = `npx debounce-for publish ${jobs[0]} '{ … }'`;
-      write(`Running ${jobs.join(", ")}. To publish from another terminal:`);
-      for (const text of ["", ...settings, example, "", "Press Ctrl-C to stop."]) write(text);
+      write(
+        `Running ${jobs.join(", ")}. ${before ? "The jobs have changed, so load the settings again" : "To publish from another terminal"}:`,
+      );
+      const loading = envFile === undefined ? settings : [`source ${envFile}`];
+      for (const text of ["", ...loading, example, "", "Press Ctrl-C to stop."]) write(text);
     },
     trace: (trace) => line(trace.job, `${JSON.stringify(trace.key)}  ${describeTrace(trace, clock.now())}`),
     log({ job = "", message, error }) {

@@ -5,19 +5,23 @@ import type { Counters } from "../format/metric-names.js";
 import { ingressQueue, timerQueue, type Wiring } from "../format/wiring.js";
 import { functionTimeoutSeconds } from "../job/limits.js";
 import { createProducer, type ProducerHandler } from "../producer/create-producer.js";
+import { sleep, systemClock } from "../support/clock.js";
 import { CounterBoard } from "./counters.js";
 import { endInvocation, jobsOf } from "./handlers.js";
+import { inOrder } from "./in-order.js";
 import { type Mapping, poll } from "./poller.js";
-import { createResources, environmentFor, type Servers } from "./servers.js";
+import { createQueues, createResources, environmentFor, type Servers } from "./servers.js";
 
 export interface LocalApp {
   runtime: Runtime;
   wiring: Wiring;
   /** With these variables, another process can publish to this app. */
-  environment: Record<string, string>;
+  readonly environment: Record<string, string>;
   producer: ProducerHandler;
   /** What this process has emitted. */
   counters(job: { name: string }): Counters;
+  /** As a deploy does: what waits stays, and runs under way end on the old code. */
+  replace(handlers: readonly ConsumerHandler[]): Promise<void>;
   /** Stops the consumers. The servers are the caller's to stop. */
   stop(): Promise<void>;
 }
@@ -27,6 +31,8 @@ export interface LocalAppOptions extends Pick<Runtime, "trace"> {
   name?: string;
   /** Gets every log line that is not a metric. */
   log?: Runtime["log"];
+  /** How long a message takes to reach its handler. */
+  deliveryMs?: number;
 }
 
 const CONCURRENCY = 10;
@@ -36,42 +42,77 @@ const PRODUCER_TIMEOUT_MS = 30_000;
 export async function startLocalApp(
   servers: Servers,
   handlers: readonly ConsumerHandler[],
-  { name = "local", log, trace }: LocalAppOptions = {},
+  { name = "local", log, trace, deliveryMs }: LocalAppOptions = {},
 ): Promise<LocalApp> {
-  const jobs = jobsOf(handlers, "startLocalApp");
-  const producer = createProducer(jobs);
-  const settings = jobs.map((job) => job.settings);
-  const wiring = await createResources(servers, name, settings);
+  const wiring = await createResources(servers, name, []);
   const board = new CounterBoard();
   const runtime = createRuntime({
     dynamo: servers.dynamo,
     sqs: servers.sqs,
     wirings: () => [wiring],
     log: (entry) => void (board.add(entry) || log?.(entry)),
-    trace,
+    trace: trace && inOrder(systemClock, trace),
     endProcess: endInvocation,
   });
-  const uninstall = installRuntime(runtime);
-
   const onError = (error: unknown) => logProblem(runtime, "ERROR", "An invocation failed", { error });
-  const map = (queueUrl: string, handler: Mapping["handler"], timeoutMs: number) =>
-    poll(servers.sqs, runtime.clock, { queueUrl, handler, timeoutMs, concurrency: CONCURRENCY, onError });
-  const pollers = [
-    map(ingressQueue(wiring.queuePrefix), producer, PRODUCER_TIMEOUT_MS),
-    ...handlers.map((handler) => {
-      const { name: job, settings } = handler.job;
-      return map(timerQueue(wiring.queuePrefix, job), handler, 1000 * functionTimeoutSeconds(settings));
-    }),
-  ];
+  const pollers = new Map<string, { mapping: Mapping; stop(): Promise<void> }>();
+  const stopping: Promise<void>[] = [];
+  let producer: ProducerHandler;
 
+  /** A queue keeps its poller, since a receive that is cut off can hide a message for minutes. */
+  function map(queueUrl: string, handle: Mapping["handler"], timeoutMs: number): string {
+    const handler: Mapping["handler"] = async (event, context) => {
+      if (deliveryMs) await sleep(runtime.clock, deliveryMs);
+      return handle(event, context);
+    };
+    const mapping = { queueUrl, handler, timeoutMs, concurrency: CONCURRENCY, onError };
+    const poller = pollers.get(queueUrl);
+    if (poller) Object.assign(poller.mapping, mapping);
+    else pollers.set(queueUrl, { mapping, stop: poll(servers.sqs, runtime.clock, mapping) });
+    return queueUrl;
+  }
+
+  function stopPollers(except: string[]): void {
+    for (const [queueUrl, { stop }] of pollers) {
+      if (!except.includes(queueUrl) && pollers.delete(queueUrl)) stopping.push(stop());
+    }
+  }
+
+  async function replace(handlers: readonly ConsumerHandler[]): Promise<void> {
+    const jobs = jobsOf(handlers, "The local app");
+    await createQueues(
+      servers.sqs,
+      name,
+      jobs.map((job) => job.settings),
+    );
+    producer = createProducer(jobs);
+    wiring.jobs = jobs.map((job) => job.name);
+    stopPollers([
+      map(ingressQueue(wiring.queuePrefix), producer, PRODUCER_TIMEOUT_MS),
+      ...handlers.map((handler) => {
+        const { name: job, settings } = handler.job;
+        return map(timerQueue(wiring.queuePrefix, job), handler, 1000 * functionTimeoutSeconds(settings));
+      }),
+    ]);
+  }
+
+  const uninstall = installRuntime(runtime);
+  await replace(handlers).catch((error) => {
+    uninstall();
+    throw error;
+  });
   return {
     runtime,
     wiring,
-    environment: environmentFor(servers, wiring),
-    producer,
+    get environment() {
+      return environmentFor(servers, wiring);
+    },
+    producer: (...args) => producer(...args),
     counters: (job) => board.of(job.name),
+    replace,
     async stop() {
-      await Promise.all(pollers.map((stop) => stop()));
+      stopPollers([]);
+      await Promise.all(stopping);
       uninstall();
     },
   };

@@ -10,7 +10,7 @@ export async function loadOptional<Module>(name: keyof typeof INSTALL_AS): Promi
   } catch (cause) {
     const { code, message } = cause as NodeJS.ErrnoException;
     if (!code?.endsWith("MODULE_NOT_FOUND") || !message.includes(`'${name}'`)) throw cause;
-    const mend = `Run: npm install --save-dev ${INSTALL_AS[name]}`;
-    throw new DebounceForError("MISSING_PACKAGE", `The package ${name} is not installed. ${mend}`, { cause });
+    const fix = `Run: npm install --save-dev ${INSTALL_AS[name]}`;
+    throw new DebounceForError("MISSING_PACKAGE", `The package ${name} is not installed. ${fix}`, { cause });
   }
 }

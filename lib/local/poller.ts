@@ -10,6 +10,7 @@ export interface SqsRecord {
   attributes: Record<string, string | undefined>;
 }
 
+/** `handler` and `timeoutMs` may be replaced while it polls. */
 export interface Mapping {
   queueUrl: string;
   handler(event: { Records: SqsRecord[] }, context: LambdaContext): Promise<unknown>;
@@ -21,7 +22,7 @@ export interface Mapping {
 
 /** Plays the part of Lambda's event source mapping. The returned function stops it, and lets invocations end. */
 export function poll(sqs: SQSClient, clock: Clock, mapping: Mapping): () => Promise<void> {
-  const { queueUrl: QueueUrl, handler, timeoutMs, concurrency, onError } = mapping;
+  const { queueUrl: QueueUrl, concurrency, onError } = mapping;
   const stopping = new AbortController();
   const running = new Set<Promise<unknown>>();
 
@@ -40,6 +41,7 @@ export function poll(sqs: SQSClient, clock: Clock, mapping: Mapping): () => Prom
     const Records = Messages.map(({ MessageId = "", Body = "", Attributes = {} }): SqsRecord => {
       return { messageId: MessageId, body: Body, eventSource: "aws:sqs", attributes: Attributes };
     });
+    const { handler, timeoutMs } = mapping;
     const deadlineMs = clock.now() + timeoutMs;
     const invoke = async () => {
       const reply = await handler({ Records }, { getRemainingTimeInMillis: () => deadlineMs - clock.now() });

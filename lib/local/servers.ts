@@ -1,5 +1,5 @@
 import type { DynamoDBClient } from "@aws-sdk/client-dynamodb";
-import { CreateQueueCommand, SQSClient } from "@aws-sdk/client-sqs";
+import { CreateQueueCommand, SetQueueAttributesCommand, SQSClient } from "@aws-sdk/client-sqs";
 import {
   deadLetterQueue,
   ingressQueue,
@@ -55,19 +55,26 @@ export async function createResources(
   name: string,
   jobs: readonly JobSettings[],
 ): Promise<Wiring> {
-  const createQueue = async (QueueName: string, visibilitySeconds = 30) => {
-    const Attributes = { VisibilityTimeout: String(visibilitySeconds) };
-    return (await sqs.send(new CreateQueueCommand({ QueueName, Attributes }))).QueueUrl as string;
-  };
   const table = `debounce-for-${name}`;
   await createTable(dynamo, table);
-  for (const job of jobs) {
-    await createQueue(timerQueue(name, job.name), visibilityTimeoutSeconds(job));
-    await createQueue(deadLetterQueue(name, job.name));
-  }
-  await createQueue(rejectedQueue(name));
-  const queuePrefix = (await createQueue(ingressQueue(name))).slice(0, -ingressQueue("").length);
+  await createQueues(sqs, name, jobs);
+  await createQueue(sqs, rejectedQueue(name));
+  const queuePrefix = (await createQueue(sqs, ingressQueue(name))).slice(0, -ingressQueue("").length);
   return { name, table, queuePrefix, jobs: jobs.map((job) => job.name) };
+}
+
+/** Makes the jobs' queues. Those that exist are updated, and keep their messages. */
+export async function createQueues(sqs: SQSClient, name: string, jobs: readonly JobSettings[]): Promise<void> {
+  for (const job of jobs) {
+    const QueueUrl = await createQueue(sqs, timerQueue(name, job.name));
+    const Attributes = { VisibilityTimeout: String(visibilityTimeoutSeconds(job)) };
+    await sqs.send(new SetQueueAttributesCommand({ QueueUrl, Attributes }));
+    await createQueue(sqs, deadLetterQueue(name, job.name));
+  }
+}
+
+async function createQueue(sqs: SQSClient, QueueName: string): Promise<string> {
+  return (await sqs.send(new CreateQueueCommand({ QueueName }))).QueueUrl as string;
 }
 
 /** The environment in which another process, or a default SDK client, reaches the local app. */

@@ -67,7 +67,7 @@ test("TypeScript handlers run, and the other commands reach them through the set
 
 test("a CommonJS handler runs, and a script of the user's publishes to it", async () => {
   const files = {
-    "jobs.js": `exports.job = require("debounce-for").defineJob({ name: "job", unique: { until: "finished" } });`,
+    "jobs.js": `exports.job = require("debounce-for").defineJob({ name: "job", debounce: { window: "1h" } });`,
     "handler.js": `
       const { basename } = require("node:path");
       exports.handler = require("debounce-for/consumer").handle(require("./jobs").job, () => {
@@ -84,6 +84,8 @@ test("a CommonJS handler runs, and a script of the user's publishes to it", asyn
     cwd: project.directory,
     env: JSON.parse(ready).environment,
   });
+  await dev.prints(/"type":"published".*\n.*"type":"timer-sent"/);
+  await project.run(["flush", "job"], JSON.parse(ready).environment);
   await dev.prints(/"type":"ended"/);
 
   dev.child.kill("SIGTERM");
@@ -93,9 +95,48 @@ test("a CommonJS handler runs, and a script of the user's publishes to it", asyn
     stdout
       .trim()
       .split("\n")
-      .map((line) => JSON.parse(line).type),
-  ).toEqual(["ready", "started", "ended"]);
+      .map((line) => JSON.parse(line).type)
+      .filter((type) => type !== "timer-sent"),
+  ).toEqual(["ready", "published", "started", "ended"]);
   expect(stderr).toMatch(/^Ran in \S+ native\n.*not awaited: Floating\n$/);
+});
+
+test("a change is loaded on the same ports, with the waiting events, and a broken one is not", async () => {
+  const handler = (word, more = "") => `
+    import { defineJob } from "debounce-for";
+    import { handle } from "debounce-for/consumer";
+    import { job } from "./job.js";
+    export default handle(job, ({ id }) => console.log("${word}", id));${more}`;
+  const job = (timeout) => `
+    import { defineJob } from "debounce-for";
+    export const job = defineJob({ name: "job", key: ({ id }) => id, debounce: { window: "1h" }, timeout: "${timeout}" });`;
+  const project = await projectWith({ "job.js": job("30s"), "handler.js": handler("Old") });
+  const dev = project.start(["dev", "handler.js", "--write-env", "dev.env"]);
+  await dev.prints(/Running job/);
+  const readEnv = () => parseEnv(readFileSync(join(project.directory, "dev.env"), "utf8"));
+  const env = readEnv();
+  for (const id of ["a", "b"]) await project.run(["publish", "job", `{"id":"${id}"}`], env);
+  await dev.prints(/"b" {2}published\n.*"b" {2}timer set/);
+
+  project.write("handler.js", "export const = 1;");
+  await dev.prints(/handler\.js:1:13[\s\S]*The last code that loaded still runs/, "stderr");
+  await project.run(["flush", "job", "a"], env);
+  await dev.prints(/Old a/);
+
+  project.write("handler.js", handler("New"));
+  await dev.prints(/Reloaded/);
+  expect(readEnv()).toEqual(env);
+  project.write("job.js", job("1m"));
+  await dev.prints(/The jobs have changed/);
+  await project.run(["flush", "job", "b"], env);
+  await dev.prints(/New b/);
+
+  const added = 'export const added = handle(defineJob({ name: "added", unique: { until: "finished" } }), () => {});';
+  project.write("handler.js", handler("New", added));
+  await dev.prints(/Running added, job/);
+  await project.run(["publish", "added", "{}"], readEnv());
+  await dev.prints(/added .*1 succeeded/);
+  expect(readEnv().AWS_ENDPOINT_URL_SQS).toBe(env.AWS_ENDPOINT_URL_SQS);
 });
 
 test("files that cannot run are explained, and a file of the user's is not overwritten", async () => {

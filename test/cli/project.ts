@@ -60,13 +60,13 @@ export async function newProject({ type = "module", without = [] } = {}) {
       ...output,
       stderr: output.stderr.replace(PROGRESS, ""),
     }));
-    /** Resolves to the match once standard output has one. */
-    async function prints(pattern) {
-      while (!pattern.test(output.stdout)) {
+    /** Resolves to the match once that output has one. */
+    async function prints(pattern, name = "stdout") {
+      while (!pattern.test(output[name])) {
         const result = await Promise.race([once(child, "output").then(() => undefined), ended]);
         if (result) throw new Error(`It ended without printing ${pattern}:\n${result.stdout}${result.stderr}`);
       }
-      return pattern.exec(output.stdout);
+      return pattern.exec(output[name]);
     }
     return { child, ended, prints };
   }

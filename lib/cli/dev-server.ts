@@ -2,27 +2,35 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import type { ProducerHandler } from "../producer/create-producer.js";
+import type { Trace } from "../aws/trace.js";
+import type { LocalApp } from "../local/local-app.js";
 import { summarize } from "../support/errors.js";
 
-/** Answers Lambda's Invoke for one function, on loopback. */
-export async function startInvokeServer(name: string, handler: ProducerHandler) {
+/** Answers Lambda's Invoke for the producer, and takes other processes' steps. Returns its port on loopback. */
+export async function startDevServer(name: string, app: LocalApp): Promise<number> {
   const server = createServer(async (request, response) => {
     const reply = (status: number, body: unknown, headers = {}) =>
       response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body));
 
+    // A web page cannot send a PUT to another origin.
+    if (request.url === "/trace" && request.method === "PUT") {
+      const step = await json(request).catch(() => undefined);
+      const isStep = ["type", "job", "key"].every((field) => typeof Object(step)[field] === "string");
+      if (isStep) app.runtime.trace?.(step as Trace);
+      return response.writeHead(isStep ? 204 : 400).end();
+    }
     // Every SDK signs its requests, and a web page cannot send that header to another origin.
     if (request.url !== `/2015-03-31/functions/${name}/invocations` || !request.headers.authorization) {
       const message = `debounce-for dev only invokes the function ${name}.`;
       return reply(404, { message }, { "x-amzn-errortype": "ResourceNotFoundException" });
     }
     try {
-      reply(200, await handler(await json(request)));
+      reply(200, await app.producer(await json(request)));
     } catch (error) {
       const { name: errorType, message: errorMessage } = summarize(error);
       reply(200, { errorType, errorMessage }, { "x-amz-function-error": "Unhandled" });
     }
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  return (server.address() as AddressInfo).port;
 }

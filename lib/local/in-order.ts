@@ -1,0 +1,34 @@
+import type { Trace } from "../aws/trace.js";
+import type { Clock } from "../support/clock.js";
+
+/** A flush or a redrive sets a timer too, and no publish follows. */
+const LONGEST_HOLD_MS = 1000;
+
+/**
+ * Passes steps on in the order in which they happened. A publisher stores its event and then sets the timer, but
+ * reports the publish last, once it knows the outcome. So its timer is held back for the key's next step.
+ */
+export function inOrder(clock: Clock, show: (trace: Trace) => void): (trace: Trace) => void {
+  const held = new Map<string, { timers: Trace[]; cancel(): void }>();
+  function release(id: string): void {
+    const entry = held.get(id);
+    held.delete(id);
+    entry?.cancel();
+    for (const timer of entry?.timers ?? []) show(timer);
+  }
+
+  return (trace) => {
+    const id = `${trace.job} ${trace.key}`;
+    if (trace.type === "timer-sent" && trace.by === "publisher") {
+      const entry = held.get(id) ?? { timers: [], cancel: clock.after(LONGEST_HOLD_MS, () => release(id)) };
+      entry.timers.push(trace);
+      held.set(id, entry);
+    } else if (trace.type === "published") {
+      show(trace);
+      release(id);
+    } else {
+      release(id);
+      show(trace);
+    }
+  };
+}
