@@ -3,7 +3,6 @@ import type { Coverage } from "../admin/read-queue.js";
 import type { RejectedRecord, RejectedRecords } from "../admin/rejected.js";
 import type { Total } from "../admin/totals.js";
 import { count, plural, utc } from "../replay/format.js";
-import { groupBy } from "../support/collections.js";
 import { type Column, safeText, table } from "./text.js";
 
 /** What was done, and what would be if that reads otherwise. */
@@ -40,9 +39,9 @@ export function reportLetters(result: Letters, flags: RedriveOptions): string[] 
     outcome,
     { title: "Error", cell: errorOf },
   ];
-  const outcomes = groupBy(totals, ({ outcome }) => outcome).map((alike) => {
-    const [done, wouldBe = done] = OUTCOMES[alike[0].outcome];
-    return `${count(sum(alike))} ${flags.dryRun ? wouldBe : done}.`;
+  const outcomes = Object.entries(OUTCOMES).flatMap(([name, [done, wouldBe = done]]) => {
+    const number = sum(totals.filter((total) => total.outcome === name));
+    return number > 0 ? `${count(number)} ${flags.dryRun ? wouldBe : done}.` : [];
   });
   return [
     `${job}: ${plural(sum(totals), "dead letter")}`,
