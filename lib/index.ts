@@ -1,4 +1,12 @@
 export { defineJob, type Job } from "./job/define-job.js";
+export {
+  defineSource,
+  type ServiceSource,
+  type Source,
+  type SourceOptions,
+  type WebhookOptions,
+  type WebhookSource,
+} from "./job/define-source.js";
 export type {
   BatchJobOptions,
   BatchOptions,
@@ -8,6 +16,15 @@ export type {
   RetryOptions,
   UniqueOptions,
 } from "./job/options.js";
+export type {
+  BusEvent,
+  ItemChange,
+  QueueMessage,
+  S3Object,
+  SignedRequest,
+  TopicMessage,
+  WebhookRequest,
+} from "./job/source-records.js";
 export { publishAfterCommit } from "./producer/after-commit.js";
 export { type FailedEvent, PublishManyError } from "./producer/failures.js";
 export { type PublishResult, publish } from "./producer/publish.js";

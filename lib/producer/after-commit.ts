@@ -27,22 +27,10 @@ export async function publishAfterCommit<T>(work: () => T | Promise<T>): Promise
   // A transaction that begins after another has rolled back is no part of it.
   const parent = outer?.state === "open" ? outer : undefined;
   const scope: Scope = { parent, state: "open", held: parent?.held ?? [] };
-  let result: T;
-  try {
-    result = await storage.run(scope, work);
-    scope.state = "committed";
-  } catch (error) {
-    scope.state = "discarded";
-    throw error;
-  }
+  const result = await runIn(scope, work);
   if (decidingScope(scope)) return result;
 
-  // An inner scope that was not awaited and is still open publishes its own events when it ends.
-  const offers: Offer[] = [];
-  for (const entry of scope.held.splice(0)) {
-    if (decidingScope(entry.scope)) scope.held.push(entry);
-    else offers.push(entry.offer);
-  }
+  const offers = takeDecided(scope);
   const failed = (await publishOffers(offers)).flatMap((receipt, index) =>
     "error" in receipt ? [failedOffer(index, receipt.offer, receipt.error)] : [],
   );
@@ -50,7 +38,39 @@ export async function publishAfterCommit<T>(work: () => T | Promise<T>): Promise
   throw new PublishManyError(failed, offers.length, "The work before them has committed: publish only them again.");
 }
 
-/** Takes the offer if the caller is inside `publishAfterCommit`, and says what became of it. */
+/** Returns what `work` publishes and cancels, in order and unwritten. If it throws, that is discarded. */
+export async function collectOffers(work: () => unknown): Promise<Offer[]> {
+  const scope: Scope = { parent: undefined, state: "open", held: [] };
+  await runIn(scope, async () => {
+    await work();
+    // A publish that was not awaited, as in forEach, would otherwise be written after the record is acknowledged.
+    await new Promise((resolve) => setImmediate(resolve));
+  });
+  return takeDecided(scope);
+}
+
+async function runIn<T>(scope: Scope, work: () => T | Promise<T>): Promise<T> {
+  try {
+    const result = await storage.run(scope, work);
+    scope.state = "committed";
+    return result;
+  } catch (error) {
+    scope.state = "discarded";
+    throw error;
+  }
+}
+
+/** An inner scope that was not awaited and is still open publishes its own events when it ends. */
+function takeDecided({ held }: Scope): Offer[] {
+  const offers: Offer[] = [];
+  for (const entry of held.splice(0)) {
+    if (decidingScope(entry.scope)) held.push(entry);
+    else offers.push(entry.offer);
+  }
+  return offers;
+}
+
+/** Takes the offer if the caller is inside `publishAfterCommit` or a source's `on`, and says what became of it. */
 export function hold(offer: Offer): "held" | "discarded" | undefined {
   const scope = decidingScope(storage.getStore());
   if (scope?.state !== "open") return scope && "discarded";

@@ -4,9 +4,30 @@ import { send } from "../aws/queue.js";
 import { encodeMessage, sqsText } from "../format/messages.js";
 import { FORMAT } from "../format/rows.js";
 import { rejectedQueue } from "../format/wiring.js";
-import { type DebounceForError, summarize } from "../support/errors.js";
+import { stringifyDeep } from "../sources/json.js";
+import { type DebounceForError, type ErrorCode, summarize } from "../support/errors.js";
 
 const MAX_MESSAGE_BYTES = 1024 * 1024;
+/** A deeper record is kept as text, which every reader of the queue can print. A payload may nest 200 deep. */
+const MOST_DEPTH = 250;
+
+/** Trying again cannot fix these. */
+const BAD_RECORD: ErrorCode[] = [
+  "INVALID_RECORD",
+  "UNKNOWN_JOB",
+  "INVALID_PAYLOAD",
+  "PAYLOAD_TOO_LARGE",
+  "INVALID_KEY",
+  "INVALID_VERSION",
+  "INVALID_ARGUMENT",
+  "INVALID_DURATION",
+];
+
+/** By name and not by class, since a source's `on` may have its own copy of this package. */
+export function isBadRecord(error: unknown): error is DebounceForError {
+  const { name, code } = Object(error);
+  return name === "DebounceForError" && BAD_RECORD.includes(code);
+}
 
 /** Keeps a record that can never be published in the producer's dead-letter queue. */
 export async function reject({ runtime, wiring }: Backend, record: unknown, error: DebounceForError): Promise<void> {
@@ -16,9 +37,11 @@ export async function reject({ runtime, wiring }: Backend, record: unknown, erro
     encodeMessage({ format: FORMAT, type: "rejected", record: kept, error: { name: error.code, message }, failedAtMs });
 
   // Where the record and its error do not fit together, the record matters more. One that does not fit alone came
-  // from a caller that waits for the reply, and still has it.
-  const text = sqsText(typeof record === "string" ? record : JSON.stringify(record ?? null));
-  const body = [explained(record ?? null), text].find((choice) => Buffer.byteLength(choice) <= MAX_MESSAGE_BYTES);
+  // from a caller that waits for the reply, or from a stream, and they still have it.
+  const { json, depth } = stringifyDeep(record);
+  const text = sqsText(typeof record === "string" ? record : json);
+  const choices = [explained(depth > MOST_DEPTH ? json : (record ?? null)), text];
+  const body = choices.find((choice) => Buffer.byteLength(choice) <= MAX_MESSAGE_BYTES);
   await send(runtime, rejectedQueue(wiring.queuePrefix), body ?? explained(`${text.slice(0, 100_000)}…`));
   logProblem(runtime, "ERROR", "A record was rejected, and is in the producer's dead-letter queue", { error });
 }

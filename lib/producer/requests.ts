@@ -1,79 +1,77 @@
 import * as v from "valibot";
 import { jsonOrText } from "../format/messages.js";
-import type { Source } from "../format/rows.js";
 import type { SourceTime } from "../policies/order.js";
+import {
+  BusEnvelope,
+  type Carrier,
+  carrierOf,
+  MOST_ENVELOPES,
+  Notification,
+  SnsEvent,
+  SqsEvent,
+} from "../sources/envelopes.js";
+import { exactJsonOrText, hasLongInteger } from "../sources/json.js";
 import { DebounceForError, quote } from "../support/errors.js";
 
-/** One event that the producer Lambda was asked to publish. */
+/** One record that the producer Lambda was sent. */
 export interface Request {
-  /** Should be `{ job, payload }`. Text that is not JSON stays as it came. */
+  /** Should be what `offerOf` takes. Text that is not JSON stays as it came. */
   record: unknown;
+  /** The same, with every digit of a long integer, if the text was ours to parse. */
+  exact: unknown;
+  /** Its text had no long integer, so a large number in it was written as a float. */
+  isExact: boolean;
   sent?: SourceTime;
-  /** The SQS message that it came in. */
-  messageId?: string;
+  carrier?: Carrier;
 }
-
-const Sqs = v.object({
-  Records: v.array(
-    v.object({
-      eventSource: v.literal("aws:sqs"),
-      messageId: v.string(),
-      body: v.string(),
-      attributes: v.optional(v.object({ SentTimestamp: v.optional(v.string()) })),
-    }),
-  ),
-});
-const Notification = v.object({ Message: v.string(), Timestamp: v.string() });
-const Sns = v.object({ Records: v.array(v.object({ Sns: Notification })) });
-const EventBridge = v.object({ "detail-type": v.string(), time: v.string(), detail: v.unknown() });
-const Record = v.strictObject({ job: v.string(), payload: v.unknown() });
 
 /** Takes an invocation's event apart. `reply` is the form of answer that its sender expects. */
 export function readRequests(event: unknown): { requests: Request[]; reply: "one" | "list" | "sqs" } {
-  if (v.is(Sqs, event)) {
-    const requests = event.Records.flatMap(({ messageId, body, attributes }) =>
-      unwrap(jsonOrText(body), timeOf("sqs", Number(attributes?.SentTimestamp))).map((inner) => ({
-        ...inner,
-        messageId,
-      })),
-    );
+  if (v.is(SqsEvent, event)) {
+    const requests = event.Records.flatMap((message) => {
+      const sent = timeOf("sqs", Number(message.attributes?.SentTimestamp));
+      return unwrap({ ...parse(message.body), sent, carrier: carrierOf(message) });
+    });
     return { requests, reply: "sqs" };
   }
-  if (v.is(Sns, event)) return { requests: event.Records.flatMap(({ Sns }) => unwrap(Sns)), reply: "list" };
-  const requests = unwrap(event);
+  const parsedByLambda = (record: unknown) => unwrap({ record, exact: record, isExact: false });
+  if (v.is(SnsEvent, event))
+    return { requests: event.Records.flatMap(({ Sns }) => parsedByLambda(Sns)), reply: "list" };
+  const requests = parsedByLambda(event);
   return { requests, reply: requests.length === 1 && !Array.isArray(event) ? "one" : "list" };
 }
 
-/** A bus may deliver through a topic or a queue. The innermost time is the nearest to when the event happened. */
-function unwrap(content: unknown, sent?: SourceTime): Request[] {
-  if (v.is(Notification, content))
-    return unwrap(jsonOrText(content.Message), timeOf("sns", Date.parse(content.Timestamp)));
-  if (v.is(EventBridge, content)) return unwrap(content.detail, timeOf("eventbridge", Date.parse(content.time)));
-  return (Array.isArray(content) ? content : [content]).map((record) => ({ record, sent }));
+function parse(text: string): Request {
+  const record = jsonOrText(text);
+  const isExact = !hasLongInteger(text);
+  return { record, exact: isExact ? record : exactJsonOrText(text), isExact };
 }
 
-function timeOf(source: Source, atMs: number): SourceTime | undefined {
+/** A bus may deliver through a topic or a queue. The innermost time is the nearest to when the event happened. */
+function unwrap(request: Request, envelopes = 0): Request[] {
+  const { record } = request;
+  const exact = Object(request.exact);
+  if (envelopes === MOST_ENVELOPES) return [request];
+  if (v.is(Notification, record)) {
+    const sent = timeOf("sns", Date.parse(record.Timestamp));
+    return unwrap({ ...request, ...parse(record.Message), sent }, envelopes + 1);
+  }
+  if (v.is(BusEnvelope, record)) {
+    const sent = timeOf("eventbridge", Date.parse(record.time));
+    return unwrap({ ...request, record: record.detail, exact: exact.detail, sent }, envelopes + 1);
+  }
+  if (!Array.isArray(record)) return [request];
+  return record.map((element, index) => ({ ...request, record: element, exact: exact[index] }));
+}
+
+export function timeOf(source: SourceTime["source"], atMs: number): SourceTime | undefined {
   return Number.isFinite(atMs) ? { source, atMs } : undefined;
 }
 
-export function readRecord(record: unknown): { job: string; payload: unknown } {
-  const result = v.safeParse(Record, record);
-  if (result.success) return result.output;
-  const [issue] = result.issues;
-  const field = JSON.stringify(v.getDotPath(issue));
-  const problem = !issue.path
-    ? "is not a JSON object"
-    : issue.expected === "never"
-      ? `has the unknown field ${field}`
-      : `has no valid ${field}`;
-  throw new DebounceForError("INVALID_RECORD", `The record ${problem}. Send { "job": "name", "payload": … }.`);
-}
-
-/** JSON from another language can hold 64-bit integers. Parsing has rounded them, so they would name something else. */
+/** For a payload that JSON.parse has read. Its large numbers may now name something else. */
 export function refuseRounded(json: string): void {
   JSON.parse(json, (field, value) => {
-    if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER || Math.abs(value) > 2 ** 64)
-      return value;
+    if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
     const problem = `The payload's field ${quote(field)} is a whole number beyond 2^53, which JavaScript rounds.`;
     throw new DebounceForError("INVALID_PAYLOAD", `${problem} Send it as a string.`);
   });

@@ -3,8 +3,11 @@ import { decodeMessage } from "../format/messages.js";
 import type { Counters } from "../format/metric-names.js";
 import { deadLetterQueue, rejectedQueue } from "../format/wiring.js";
 import type { Job } from "../job/define-job.js";
+import { assertSource, type Source } from "../job/define-source.js";
+import { connect } from "../producer/offer.js";
+import { deliver, type SourceReply } from "../producer/source-handler.js";
 import { type Duration, parseDuration } from "../support/duration.js";
-import { DebounceForError, type ErrorSummary, quote } from "../support/errors.js";
+import { DebounceForError, type ErrorSummary, invalidArgument, quote } from "../support/errors.js";
 import type { Usage } from "./meter.js";
 import { startWorld } from "./world.js";
 
@@ -36,6 +39,8 @@ export interface TestApp {
   travel(duration: Duration): Promise<void>;
   /** For handlers that take virtual time. It rejects if `signal` aborts. */
   sleep(duration: Duration, signal?: AbortSignal): Promise<void>;
+  /** Gives a Lambda event to a source, and returns what its function would. A webhook needs its `secret`. */
+  deliver(source: Source, lambdaEvent: unknown, options?: { secret?: string }): Promise<SourceReply>;
   /** Stops the consumers, to make a backlog. Runs that are under way go on. */
   pause(): void;
   resume(): void;
@@ -43,7 +48,7 @@ export interface TestApp {
   counters(job: Job): Counters;
   usage(): Usage;
   deadLetters<Event, Input>(job: Job<Event, Input>): TestDeadLetter<Input>[];
-  /** The records that the producer Lambda could not publish. */
+  /** The records that the producer Lambda or a source could not publish. */
   rejected(): { record: unknown; error: ErrorSummary }[];
   /** What would be in CloudWatch Logs besides metrics, such as the errors of failed runs. */
   logs(): Record<string, unknown>[];
@@ -74,6 +79,15 @@ export async function startTestApp(
     now: world.now,
     travel: async (duration) => world.travel(parseDuration(duration, "The duration of travel")),
     sleep: async (duration, signal) => world.sleep(parseDuration(duration, "The duration of sleep"), signal),
+    async deliver(source, lambdaEvent, { secret = "" } = {}) {
+      assertSource(source, "deliver");
+      if (source.from === "webhook" && !secret) {
+        throw invalidArgument(
+          `The webhook ${quote(source.name)} has no secret. Pass deliver(source, event, { secret }).`,
+        );
+      }
+      return deliver(connect(world.jobs[0] as Job, "deliver"), source, lambdaEvent, async () => secret);
+    },
     pause: () => world.setPaused(true),
     resume: () => world.setPaused(false),
     counters: (job) => world.board.of(nameOf(job)),

@@ -16,7 +16,8 @@ import { VirtualQueues } from "./virtual-queues.js";
 
 /** A table, queues and consumers, all on one virtual clock. */
 export async function startWorld(handlers: readonly ConsumerHandler[], startMs: number, patienceMs: number) {
-  const jobs = jobsOf(handlers, "startTestApp").map((job) => job.name);
+  const definitions = jobsOf(handlers, "startTestApp");
+  const jobs = definitions.map((job) => job.name);
   const wiring = { name: "test", table: "debounce-for-test", queuePrefix: "http://127.0.0.1/queues/test", jobs };
   let nowMs = startMs;
   let isPaused = false;
@@ -77,6 +78,7 @@ export async function startWorld(handlers: readonly ConsumerHandler[], startMs: 
 
   return {
     wiring,
+    jobs: definitions,
     runtime,
     queues,
     board,

@@ -68,7 +68,6 @@ test.each([
   ["an unknown field", { ...record("a1"), delay: 5 }, "INVALID_RECORD", /unknown field "delay"/],
   ["a name that every object has", record("a1", "constructor"), "UNKNOWN_JOB", /no job "constructor"/],
   ["a misfit", record(7), "INVALID_PAYLOAD", /payload\.id/],
-  ["an integer that was rounded", { job: "job", payload: { id: "a1", n: 2 ** 60 } }, "INVALID_PAYLOAD", /"n".*string/],
   ["a large payload", record("\uffff".repeat(100_000)), "PAYLOAD_TOO_LARGE", /limit is 262144/],
 ])("a record with %s is kept, with the reason, and does not come again", async (_name, bad, name, message) => {
   const t = await timeline({ debounce, schema: z.object({ id: z.string() }) });
@@ -91,6 +90,56 @@ test("64-bit ids from another language are refused as keys, and not rounded into
   await t.producer(sqsBatch(...bodies));
   const error = { name: "INVALID_KEY", message: expect.stringMatching(/string/) };
   expect(t.rejected()).toMatchObject([{ error }, { error }]);
+});
+
+describe.each(["9007199254740993", "-7100000000004417250931", "100000000000000000000001"])("the integer %s", (n) => {
+  const json = `[{"job":"job","payload":{"id":"a1","n":${n}}},{"job":"job","payload":{"id":"b1"}}]`;
+  const error = { name: "INVALID_PAYLOAD", message: expect.stringMatching(/"n".*string/) };
+
+  test("is refused from a queue or a topic, and kept with all its digits", async () => {
+    const t = await timeline({ debounce });
+    for (const event of [sqs(json), sns(json), sqs(text(bus("@")).replace('"@"', json))]) await t.producer(event);
+    expect(t.rejected()).toEqual(Array(3).fill({ record: { job: "job", payload: { id: "a1", n } }, error }));
+    await t.until(10);
+    expect(t.ran()).toBe("b1@5");
+  });
+
+  test("is refused where Lambda has parsed it", async () => {
+    const t = await timeline({ debounce });
+    expect(await t.producer(JSON.parse(json))).toMatchObject([{ error: { code: error.name } }, { ok: true }]);
+  });
+});
+
+test("a large float from a queue is no integer, and is published", async () => {
+  const t = await timeline({ debounce });
+  await t.producer(sqs('{"job":"job","payload":{"id":"a1","n":6.02e+23,"s":"7100000000004417250931"}}'));
+  await t.until(10);
+  expect(t.calls[0].input).toEqual({ id: "a1", n: 6.02e23, s: "7100000000004417250931" });
+});
+
+const nested = (open, close) => `${open.repeat(10_000)}1${close.repeat(10_000)}`;
+
+test.each([
+  ["payload", `{"job":"job","payload":${nested('{"a":[0,', "]}")}}`, /nested more than 200 deep/],
+  ["list", nested("[", "]"), /The record/],
+  ["envelope", nested('{"detail-type":"","time":"","detail":', "}"), /The record/],
+])("a %s nested 10,000 deep is rejected once, and kept whole as text", async (_name, deep, message) => {
+  const t = await timeline({ debounce });
+  const list = `[${deep},${text(record("b1"))}]`;
+  expect(await t.producer(sqs(list))).toEqual({ batchItemFailures: [] });
+  expect(await t.producer(JSON.parse(list))).toMatchObject([{ ok: false }, { ok: true }]);
+  expect(t.rejected()).toEqual(
+    Array(2).fill({ record: deep, error: expect.objectContaining({ message: expect.stringMatching(message) }) }),
+  );
+  expect(await t.producer(sqs(deep))).toEqual({ batchItemFailures: [] });
+});
+
+test("a message is counted as stuck from its third receive", async () => {
+  const t = await timeline({ debounce });
+  const { Records } = sqsBatch(record("a1"), [record("b1"), record("c1")], record("d1"));
+  for (const [index, count] of ["2", "3", "900"].entries()) Records[index].attributes.ApproximateReceiveCount = count;
+  await t.producer({ Records });
+  expect(t.metrics.filter((line) => "StuckMessages" in line)).toMatchObject([{ StuckMessages: 2 }]);
 });
 
 test("a record too large for any queue is still answered, and its start is kept", async () => {

@@ -1,8 +1,9 @@
 import { setTimeout as realSleep } from "node:timers/promises";
-import { defineJob, publish } from "debounce-for";
+import { defineJob, defineSource, publish } from "debounce-for";
 import { handle } from "debounce-for/consumer";
 import { startTestApp } from "debounce-for/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { records, s3Record, urlRequest } from "../sources/events.js";
 import { errorOf, refusal } from "../support/errors.js";
 
 const job = defineJob({ name: "index", key: ({ id }) => id, debounce: { window: "5s" }, retry: { attempts: 1 } });
@@ -95,12 +96,33 @@ test("it works beside a test's fake Date", async () => {
   expect([app.now(), app.counters(job).succeeded]).toEqual([Date.UTC(2020, 0, 1) + 5000, 1]);
 });
 
+const uploads = defineSource({ name: "uploads", from: "s3", on: ({ key }) => publish(job, { id: key }) });
+const hook = defineSource({
+  name: "hook",
+  from: "webhook",
+  verify: ({ headers, secret }) => headers["x-token"] === secret,
+  on: ({ body }) => publish(job, body),
+});
+
+test("deliver gives a Lambda event to a source, and returns its reply", async () => {
+  const ids = [];
+  const app = await start(({ id }) => ids.push(id));
+  await app.deliver(uploads, records(s3Record("a")));
+  const request = urlRequest('{"id":"b"}', { "x-token": "right" });
+  expect(await app.deliver(hook, request, { secret: "wrong" })).toMatchObject({ statusCode: 401 });
+  expect(await app.deliver(hook, request, { secret: "right" })).toMatchObject({ statusCode: 202 });
+  await app.travel("5s");
+  expect(ids.sort()).toEqual(["a", "b"]);
+});
+
 const other = defineJob({ name: "other", debounce: { window: "5s" } });
 
 // biome-ignore format: a table
 test.each([
   ["travel by a bare number", (app) => app.travel(5000), "INVALID_DURATION", /travel is 5000.*with a unit/],
   ["the counters of another job", (app) => app.counters(other), "UNKNOWN_JOB", /no job "other".*one of: index/],
+  ["a job as a source", (app) => app.deliver(job, {}), "INVALID_ARGUMENT", /what defineSource returned/],
+  ["a webhook with no secret", (app) => app.deliver(hook, {}), "INVALID_ARGUMENT", /\{ secret \}/],
   ["a publish of another job", () => publish(other, {}), "NOT_WIRED", /pass the job's handler to startTestApp/],
 ])("it refuses %s", async (_name, call, code, message) => {
   const app = await start();

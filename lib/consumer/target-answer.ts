@@ -1,0 +1,33 @@
+import * as v from "valibot";
+import { checkOptions, only } from "../support/check-options.js";
+import { type Duration, parseDuration } from "../support/duration.js";
+
+export interface Answer {
+  retryAfter?: Duration;
+  failPermanently?: string;
+  failItems?: { id: string; error: string; permanent: boolean }[];
+}
+
+/** Reads what a target returned under `debounceFor`. All else is its own, and means success. `ids` are a batch's. */
+export function readAnswer(returned: unknown, ids: string[] | undefined): Answer {
+  const answer = Object(returned).debounceFor;
+  if (answer === undefined || answer === null) return {};
+  const item = only({
+    id: v.picklist(ids ?? [], "the id of one of the items that it was given"),
+    error: v.nullish(v.string("text"), "The target failed this item."),
+    permanent: v.nullish(v.boolean("true or false"), false),
+  });
+  // Other languages write a field that is not set as null.
+  const schema = only({
+    retryAfter: v.nullish(v.string('a duration, such as "30s"')),
+    failPermanently: v.nullish(v.string("the reason, as text")),
+    failItems: v.nullish(v.array(item, "a list")),
+  });
+  const { retryAfter, failPermanently, failItems } = checkOptions("The target's answer", schema, answer);
+  if (typeof retryAfter === "string") parseDuration(retryAfter, "The target's retryAfter");
+  return {
+    retryAfter: (retryAfter ?? undefined) as Duration | undefined,
+    failPermanently: failPermanently ?? undefined,
+    failItems: failItems ?? undefined,
+  };
+}

@@ -1,0 +1,109 @@
+import { LambdaClient } from "@aws-sdk/client-lambda";
+import * as v from "valibot";
+import { logProblem } from "../aws/log.js";
+import { currentRuntime } from "../aws/runtime.js";
+import { assertJob, type Job } from "../job/define-job.js";
+import { TARGET_MARGIN_MS, targetTimeoutProblem } from "../job/target-timeout.js";
+import { checkOptions, only } from "../support/check-options.js";
+import { type Duration, parseDuration } from "../support/duration.js";
+import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
+import { type ConsumerHandler, handle } from "./handle.js";
+import type { BatchRun, Run } from "./run.js";
+import { type Answer, readAnswer } from "./target-answer.js";
+import { invokeTarget, type Target } from "./target-invoke.js";
+
+export interface TargetOptions {
+  /** The name or ARN of a function, version or alias. */
+  functionName: string;
+  /** The timeout that the target has in Lambda. */
+  timeout: Duration;
+}
+
+/** Lambda takes 6 MiB in a synchronous request. */
+const MAX_REQUEST_BYTES = 6_000_000;
+/** The client context holds 3,583 bytes of base64. */
+const MAX_KEY_BYTES = 2048;
+/** A call is given up on this much before the job's timeout could pass, so that its own error is the one that is kept. */
+const SPARE_MS = 1000;
+const THROTTLE_WAIT_MS = 5000;
+
+/** Returns a consumer whose handler is another Lambda function, in any language. */
+export function handleWithTarget(job: Job, options: TargetOptions): ConsumerHandler {
+  assertJob(job, "handleWithTarget");
+  const subject = `The target of job ${quote(job.name)}`;
+  const NAME = "a function's name or ARN";
+  const schema = only({ functionName: v.pipe(v.string(NAME), v.nonEmpty(NAME)), timeout: v.optional(v.unknown()) });
+  const { functionName, timeout } = checkOptions(subject, schema, options);
+  const timeoutMs = parseDuration(timeout, `${subject}: timeout`);
+  const problem = targetTimeoutProblem(job.settings, timeoutMs);
+  if (problem) throw invalidArgument(problem);
+
+  // One try only: after a lost reply, the SDK's second would run beside the first.
+  const client = new LambdaClient({ maxAttempts: 1, requestHandler: { connectionTimeout: 3000 } });
+  const target = { client, functionName, callMs: timeoutMs + TARGET_MARGIN_MS - SPARE_MS };
+  return handle(job, async (input: unknown, run: Run) => {
+    if (job.batched) return callWithBatch(job, target, input as unknown[], run as BatchRun<unknown>);
+    const { retryAfter, failPermanently } = await call(job, target, JSON.stringify(input), run);
+    if (retryAfter !== undefined) run.retryAfter(retryAfter);
+    if (failPermanently !== undefined) run.failPermanently(new Error(failPermanently));
+  });
+}
+
+async function call(job: Job, target: Target, json: string, run: Run, ids?: string[]): Promise<Answer> {
+  const runtime = currentRuntime();
+  const facts = { job: job.name, id: run.id, attempt: String(run.attempt), events: String(run.events) };
+  const isShort = Buffer.byteLength(JSON.stringify(run.key)) <= MAX_KEY_BYTES;
+  const invoked = await invokeTarget(runtime, target, json, isShort ? { ...facts, key: run.key } : facts);
+  if (invoked.type === "returned") return readAnswer(invoked.value, ids);
+
+  logProblem(runtime, "WARN", "The target is throttled, so the run is put off", { job: job.name });
+  const waitMs = Math.max(1000 * invoked.retryAfterSeconds, THROTTLE_WAIT_MS * (1 + runtime.random()));
+  return { retryAfter: `${Math.round(waitMs)}ms` };
+}
+
+interface Item {
+  event: unknown;
+  id: string;
+  json: string;
+}
+
+/** A batch that is too large for one request takes several, one after another, for as long as they succeed. */
+async function callWithBatch(job: Job, target: Target, events: unknown[], run: BatchRun<unknown>): Promise<void> {
+  const { clock } = currentRuntime();
+  const lastStartMs = clock.now() + job.settings.timeoutMs - target.callMs;
+  const left = events.map((event, index): Item => {
+    const id = String(index);
+    return { event, id, json: JSON.stringify({ id, payload: event }) };
+  });
+  const fail = (items: Item[], error: unknown, permanent = false) => {
+    for (const { event } of items) run.failItem(event, error, { permanent });
+  };
+
+  for (let isFirst = true; left.length > 0 && (isFirst || clock.now() < lastStartMs); isFirst = false) {
+    const part = takePart(left);
+    const byId = new Map(part.map((item) => [item.id, item]));
+    let answer: Answer;
+    try {
+      answer = await call(job, target, `{"items":[${part.map(({ json }) => json).join()}]}`, run, [...byId.keys()]);
+    } catch (error) {
+      if (isFirst) throw error;
+      return fail([...part, ...left], error);
+    }
+    const { retryAfter, failPermanently, failItems = [] } = answer;
+    for (const { id, error, permanent } of failItems) fail([byId.get(id) as Item], new Error(error), permanent);
+    if (failPermanently !== undefined) fail(part, new Error(failPermanently), true);
+    if (retryAfter !== undefined) return run.retryAfter(retryAfter);
+    if (failItems.some(({ permanent }) => !permanent)) break;
+  }
+  const problem = `The batch of job ${quote(job.name)} took several requests, and this event's was not sent.`;
+  fail(left, new DebounceForError("PAYLOAD_TOO_LARGE", `${problem} Lower batch.maxSize, or raise the job's timeout.`));
+}
+
+function takePart(items: Item[]): Item[] {
+  let bytes = 0;
+  const end = items.findIndex(({ json }, index) => {
+    bytes += Buffer.byteLength(json) + 1;
+    return index > 0 && bytes > MAX_REQUEST_BYTES;
+  });
+  return items.splice(0, end === -1 ? items.length : end);
+}

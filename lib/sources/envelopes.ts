@@ -1,0 +1,36 @@
+// The least that tells AWS's envelopes apart. The producer and the sources both take events out of them.
+import * as v from "valibot";
+
+export const SqsEvent = v.object({
+  Records: v.array(
+    v.object({
+      eventSource: v.literal("aws:sqs"),
+      eventSourceARN: v.optional(v.string()),
+      messageId: v.string(),
+      body: v.string(),
+      attributes: v.optional(v.record(v.string(), v.optional(v.string()))),
+    }),
+  ),
+});
+export const Notification = v.object({ Message: v.string(), Timestamp: v.string() });
+export const SnsEvent = v.object({ Records: v.array(v.object({ Sns: Notification })) });
+export const BusEnvelope = v.object({ "detail-type": v.string(), time: v.string(), detail: v.unknown() });
+
+/** What lies in more envelopes than this is taken as it is. */
+export const MOST_ENVELOPES = 8;
+
+/** A queue's message or a stream's record: what Lambda can be told to deliver again. */
+export interface Carrier {
+  id: string;
+  /** How often a queue has delivered it. A stream does not count. */
+  receives: number;
+  /** Set where order is kept. Once one fails, so must those behind it in its lane. */
+  lane?: string;
+}
+
+export function carrierOf(record: v.InferOutput<typeof SqsEvent>["Records"][number]): Carrier {
+  const { messageId, attributes, eventSourceARN } = record;
+  // A standard queue's messages can have a group too, which gives fairness and no order.
+  const lane = eventSourceARN?.endsWith(".fifo") ? (attributes?.MessageGroupId ?? "") : undefined;
+  return { id: messageId, receives: Number(attributes?.ApproximateReceiveCount ?? 1), lane };
+}
