@@ -1,9 +1,9 @@
-import type { ConsumerHandler } from "../consumer/handle.js";
 import { decodeMessage } from "../format/messages.js";
 import type { Counters } from "../format/metric-names.js";
 import { deadLetterQueue, rejectedQueue } from "../format/wiring.js";
 import type { Job } from "../job/define-job.js";
 import { assertSource, type Source } from "../job/define-source.js";
+import { type WrappedHandler, withJobs } from "../local/handlers.js";
 import { connect } from "../producer/offer.js";
 import { deliver, type SourceReply } from "../producer/source-handler.js";
 import { type Duration, parseDuration } from "../support/duration.js";
@@ -57,7 +57,7 @@ export interface TestApp {
 
 /** Runs the real producer and consumer code on a virtual clock. Until it stops, `publish` goes to it. */
 export async function startTestApp(
-  handlers: readonly ConsumerHandler[],
+  handlers: readonly WrappedHandler[],
   options: TestAppOptions = {},
 ): Promise<TestApp> {
   const patienceMs = parseDuration(options.patience ?? "3s", "startTestApp: patience");
@@ -65,7 +65,7 @@ export async function startTestApp(
     const problem = `startTestApp: now is ${quote(options.now)}.`;
     throw new DebounceForError("INVALID_ARGUMENT", `${problem} Use epoch milliseconds, such as date.getTime().`);
   }
-  const world = await startWorld(handlers, options.now ?? Date.now(), patienceMs);
+  const world = await startWorld(await withJobs(handlers), options.now ?? Date.now(), patienceMs);
   const { queuePrefix, jobs } = world.wiring;
   const messagesIn = (queueUrl: string) => world.queues.bodiesIn(queueUrl).map(decodeMessage);
 
