@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Clock } from "../support/clock.js";
 import { formatDuration, parseDuration } from "../support/duration.js";
-import { DebounceForError, quote, summarize } from "../support/errors.js";
+import { DebounceForError, loggable, quote } from "../support/errors.js";
 import type { Log } from "./log.js";
 import { invalid } from "./options.js";
 
@@ -87,7 +87,7 @@ export async function runTasks(
   const failed = keys.filter((key) => errors.has(key));
   const thrown = controller.signal.aborted ? undefined : failed.shift();
   for (const key of failed)
-    log({ level: "error", message: "A task failed", task: key, error: summarize(errors.get(key)) });
+    log({ level: "error", message: "A task failed", task: key, error: loggable(errors.get(key)) });
   controller.signal.throwIfAborted();
   if (thrown !== undefined) throw errors.get(thrown);
   return isList ? keys.map((key) => results.get(key)) : Object.fromEntries(keys.map((key) => [key, results.get(key)]));

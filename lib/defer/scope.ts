@@ -1,7 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { type Clock, endsWithin } from "../support/clock.js";
-import { DebounceForError, summarize } from "../support/errors.js";
+import { DebounceForError, loggable } from "../support/errors.js";
 import { sharedState } from "../support/shared-state.js";
+import { type Log, stamped } from "./log.js";
 
 /** The signal aborts shortly before the time is up. */
 export type DeferredCallback = (signal: AbortSignal) => unknown;
@@ -19,7 +20,7 @@ export interface DrainOptions {
   /** Epoch milliseconds on `clock`, or `Infinity`. */
   deadlineMs: number;
   clock: Clock;
-  log: (entry: Record<string, unknown>) => void;
+  log: Log;
 }
 
 /** How long before the deadline the signal aborts, so that a callback can clean up. */
@@ -78,7 +79,8 @@ export class DeferScope {
    * returns by the deadline even if a callback hangs.
    */
   async drain(options: DrainOptions): Promise<void> {
-    const { succeeded, deadlineMs, clock, log } = options;
+    const { succeeded, deadlineMs, clock } = options;
+    const log = stamped(options.log, clock);
     const allowed = (entry: Entry) => succeeded || entry.always;
     const controller = new AbortController();
     const leftMs = deadlineMs - clock.now();
@@ -123,11 +125,11 @@ export class DeferScope {
     };
   }
 
-  async #call(entry: Entry, signal: AbortSignal, log: DrainOptions["log"]): Promise<void> {
+  async #call(entry: Entry, signal: AbortSignal, log: Log): Promise<void> {
     try {
       await entry.inContext(() => this.run(() => entry.callback(signal)));
     } catch (error) {
-      log({ level: "error", message: "A deferred callback failed", callback: label(entry), error: summarize(error) });
+      log({ level: "error", message: "A deferred callback failed", callback: label(entry), error: loggable(error) });
     }
   }
 }

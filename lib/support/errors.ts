@@ -60,3 +60,14 @@ export function summarize(thrown: unknown): ErrorSummary {
     ...(typeof stack === "string" && { stack: stack.slice(0, 4000) }),
   };
 }
+
+/** The message of such an error can quote a payload. */
+const QUOTES_PAYLOAD = /^INVALID_(PAYLOAD|KEY|VERSION|TENANT|COST|RECORD)$/;
+
+/** As `summarize`, for a log. Of an error about a payload only the code is kept, also where another error wraps it. */
+export function loggable(thrown: unknown): ErrorSummary | { code: string } {
+  for (let error = Object(thrown), depth = 0; depth < 5; error = Object(error.cause), depth++) {
+    if (QUOTES_PAYLOAD.test(error.code)) return { code: error.code };
+  }
+  return summarize(thrown);
+}
