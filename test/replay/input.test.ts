@@ -198,9 +198,12 @@ test.each([
   [`{"time":"${T}","n":1}\n${json(T, "a")}\n`, /^Line 1: it has no key/],
   [`{"time":"${T}","key":1234567890123456789}`, /^Line 1: the key.*too large/],
   [`[${json(T, "a")},${json(T, [])}]`, /^Item 2: the key is a list/],
-  [`[${json(T, "a")},`, /starts like a JSON list/],
+  [`[${json(T, "a")},`, /not one valid JSON document.*jq \. FILE/],
+  [`// exported today\n${JSON.stringify(EVENTS, null, 2)}`, /not one valid JSON document/],
+  [JSON.stringify(QUERY, null, 2).replace(/\n}$/, ",\n}"), /not one valid JSON document/],
+  [JSON.stringify({ events: EVENTS }, null, 2), /an object over several lines.*jq -c/],
   [json(T, "a") + json(T, "b"), /^Line 1: .*name several files/],
-  [JSON.stringify(QUERY, null, 2).repeat(2), /JSON over several lines.*name several files/],
+  [JSON.stringify(QUERY, null, 2).repeat(2), /not one valid JSON document.*name several files/],
 ])("a bad row is named by its line: %#", async (content, message) => {
   await expect(read(content, {}, Math.ceil(content.length / 200))).rejects.toMatchObject({
     code: "INVALID_RECORD",

@@ -40,10 +40,11 @@ export async function readJsonDocument(opening: string[], rest: AsyncIterable<st
   const document = jsonOrText(text);
   const { results = document, status = "Complete" } = Object(document);
   if (!Array.isArray(results)) {
-    const kind = text.trimStart().startsWith("[")
-      ? "starts like a JSON list, but is not one"
-      : "is JSON over several lines";
-    throw new DebounceForError("INVALID_RECORD", `The log ${kind}. ${ONE_TO_A_LINE}`);
+    const problem =
+      typeof document === "string"
+        ? "is not one valid JSON document: jq . FILE shows where it breaks"
+        : "is an object over several lines, and no list of events";
+    throw new DebounceForError("INVALID_RECORD", `The log ${problem}. ${ONE_TO_A_LINE}`);
   }
   if (status !== "Complete") {
     throw invalidArgument(`The query's status is ${quote(status)}, so events are missing. Fetch a "Complete" result.`);

@@ -17,6 +17,8 @@ export type ReplaySource = TextSource | readonly TextSource[] | Iterable<ReplayE
 
 /** These tell the format and the columns. A header may stand below a title or comments. */
 const OPENING_LINES = 50;
+/** A list, a bracket alone on the first or second line, or a query's results. */
+const JSON_DOCUMENT = /^\[\s*[[{\]]|^(?:.*\n)?[[{]\s*\n|^\{[^\n[]*"results": ?\[ ?\[/;
 
 const isPathOrStream = (source: unknown): source is TextSource =>
   typeof source === "string" || Symbol.asyncIterator in Object(source);
@@ -69,7 +71,7 @@ function readFile(source: TextSource, into: Collector): Promise<void> {
       if (opening.push(next.value) === OPENING_LINES) break;
     }
     const text = opening.join("\n").trim();
-    if (/^\[\s*[[{\]]|^\{\s*\n|^\{[^\n[]*"results": ?\[ ?\[/.test(text)) await readJsonDocument(opening, lines, into);
+    if (JSON_DOCUMENT.test(text)) await readJsonDocument(opening, lines, into);
     // JSON Lines may start with a stray line, which is then a bad row like any other.
     else if (/^(.*\n)?\{/.test(text)) await readJsonLines(opening, lines, into);
     else if (text) await readCsv(opening, lines, into);
