@@ -64,10 +64,8 @@ export const DEFAULT_LISTED = 100;
 /** After this many, AWS is taken to be down or to refuse us. */
 const MOST_FAILURES = 20;
 
-export async function dead(backend: Backend, options: DeadOptions, listed?: number): Promise<Letters> {
-  const result = await redrive(backend, { ...options, limit: options.limit ?? DEFAULT_LISTED, dryRun: true }, listed);
-  for (const row of [...result.letters, ...result.totals]) if (row.outcome === "redriven") row.outcome = "wouldRedrive";
-  return result;
+export function dead(backend: Backend, options: DeadOptions, listed?: number): Promise<Letters> {
+  return redrive(backend, { ...options, limit: options.limit ?? DEFAULT_LISTED, dryRun: true }, listed);
 }
 
 /** Letters past `listed` are only counted, unless they have a problem to show. */
@@ -93,6 +91,7 @@ export async function redrive(backend: Backend, options: RedriveOptions, listed 
     const isListed = taken++ < listed;
     if (isListed) letters.push(letter);
     if (message) await act(received, message, letter);
+    if (dryRun && letter.outcome === "redriven") letter.outcome = "wouldRedrive";
     if (!isListed && letter.problem) letters.push(letter);
     totals.add({ outcome: letter.outcome }, letter.error, letter.key);
   }

@@ -41,7 +41,7 @@ export async function dead(name: string | undefined, flags: Flags): Promise<void
 export async function redrive(name: string, flags: Flags): Promise<void> {
   const [backend] = await connect(name, flags);
   const options = { limit: Infinity, ...flags, ...longWork(interruption()) };
-  const result = await (flags.dryRun ? admin.dead : admin.redrive)(backend, options);
+  const result = await admin.redrive(backend, options);
   const { letters, complete } = result;
   print(flags, result, () => (letters.length > 0 ? reportLetters(result, flags) : [NONE]));
   warn(name, result, letters);

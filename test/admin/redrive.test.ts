@@ -19,7 +19,7 @@ describe.each(KINDS)("%s", (kind) => {
   test("a dry run changes nothing, and a redrive runs the event once", async () => {
     const app = await withLetter(kind);
     const rows = await app.rows();
-    expect(outcomes(await app.redrive({ dryRun: true }))).toEqual(["redriven"]);
+    expect(outcomes(await app.redrive({ dryRun: true }))).toEqual(["wouldRedrive"]);
     expect(await app.rows()).toEqual(rows);
 
     expect(await app.redrive()).toMatchObject({
