@@ -53,10 +53,11 @@ async function start(files: string[], { writeEnv, external = [], json }: Flags):
 
   const timeline = json ? jsonTimeline() : textTimeline();
   let running: { app: LocalApp; port: number } | undefined;
-  await watchHandlers(files, external, directory, async (handlers) => {
-    if (running) await running.app.replace(handlers);
+  await watchHandlers(files, external, directory, async ({ handlers, sources }) => {
+    if (running) await running.app.replace(handlers, sources);
     else {
-      const app = await startLocalApp(await startServers(), handlers, { ...timeline, deliveryMs: DELIVERY_MS });
+      const options = { ...timeline, sources, deliveryMs: DELIVERY_MS };
+      const app = await startLocalApp(await startServers(), handlers, options);
       running = { app, port: await startDevServer(PRODUCER, app) };
       // On Lambda this would cost one invocation. Here it would take the table and the queues with it.
       process.on("unhandledRejection", (error) =>

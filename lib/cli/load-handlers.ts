@@ -1,10 +1,19 @@
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import type { BuildResult, Metafile } from "esbuild";
 import type { ConsumerHandler } from "../consumer/handle.js";
+import { isSource, type Source } from "../job/define-source.js";
+import { withJobs } from "../local/handlers.js";
 import { loadOptional } from "../local/optional-package.js";
+import { groupBy } from "../support/collections.js";
 import { invalidArgument, quote } from "../support/errors.js";
 import { explain, tell } from "./output.js";
+
+export interface Loaded {
+  handlers: ConsumerHandler[];
+  sources: Source[];
+}
 
 /** An ES module can hold the code of both kinds of project, once it has CommonJS's three names. */
 const BANNER = `
@@ -14,7 +23,7 @@ const BANNER = `
   var __filename = __fileURLToPath(import.meta.url), __dirname = __fileURLToPath(new URL(".", import.meta.url));`;
 
 /**
- * Bundles the files into `directory`, much as a deployment would, and gives `use` the handlers that they export, now
+ * Bundles the files into `directory`, much as a deployment would, and gives `use` what they export, now
  * and whenever they or their imports change. They share one bundle, so that a module which several of them import is
  * loaded once. It rejects if the first load fails. After a later failure, the last handlers stay in use.
  */
@@ -22,13 +31,15 @@ export async function watchHandlers(
   files: string[],
   external: string[],
   directory: string,
-  use: (handlers: ConsumerHandler[]) => Promise<void>,
+  use: (loaded: Loaded) => Promise<void>,
 ): Promise<void> {
   const missing = files.find((file) => !statSync(file, { throwIfNoEntry: false })?.isFile());
   if (missing !== undefined)
     throw invalidArgument(`${quote(missing)} is not a file. Name the files that export your handlers.`);
 
-  const { context } = await loadOptional<typeof import("esbuild")>("esbuild");
+  const { context, stop } = await loadOptional<typeof import("esbuild")>("esbuild");
+  // If this process ends while it owes esbuild's an answer, that one watches on for ever, and holds our stderr open.
+  process.on("exit", stop);
   const outfile = join(directory, "handlers.mjs");
   const contents = files
     .map((file, index) => `export * as file${index} from ${JSON.stringify(resolve(file))};`)
@@ -40,7 +51,7 @@ export async function watchHandlers(
   });
 
   // esbuild starts no other build until this has ended.
-  async function load({ errors }: { errors: unknown[] }): Promise<void> {
+  async function load({ errors, metafile }: BuildResult): Promise<void> {
     builds++;
     try {
       if (errors.length > 0) {
@@ -48,7 +59,8 @@ export async function watchHandlers(
           "The handlers could not be bundled. Fix the errors above, or pass --external for a native module.",
         );
       }
-      await use(await handlersIn(`${pathToFileURL(outfile)}?build=${builds}`, files));
+      const url = `${pathToFileURL(outfile)}?build=${builds}`;
+      await use(await exportsOf(url, files, (file) => importsConsumer(metafile, file)));
       first.resolve();
     } catch (error) {
       if (builds === 1) first.reject(error);
@@ -63,6 +75,7 @@ export async function watchHandlers(
     outfile,
     external,
     bundle: true,
+    metafile: true,
     format: "esm",
     platform: "node",
     target: `node${process.versions.node}`,
@@ -76,20 +89,41 @@ export async function watchHandlers(
   await Promise.all([bundler.watch(), firstLoad]);
 }
 
-async function handlersIn(url: string, files: string[]): Promise<ConsumerHandler[]> {
+async function exportsOf(url: string, files: string[], mayWrap: (file: string) => boolean): Promise<Loaded> {
   const modules = await import(url).catch((cause) => {
     for (const line of String(cause?.stack ?? cause).split("\n")) tell(line);
     throw invalidArgument("A handler's file threw that error while it was loaded.", cause);
   });
-  const handlers = files.flatMap((file, index) => {
-    const found = Object.values(modules[`file${index}`]).filter(isHandler);
-    if (found.length === 0) tell(`${file} exports no handler, so it is left out.`);
-    return found;
-  });
-  if (handlers.length > 0) return [...new Set(handlers)];
-  throw invalidArgument(
-    "There is no handler to run. Export what handle(job, fn) returns, without a wrapper around it.",
-  );
+  const [handlers, sources] = [new Set<ConsumerHandler>(), new Set<Source>()];
+  for (const [index, file] of files.entries()) {
+    const exported = modules[`file${index}`];
+    let found = Object.values(exported).filter(isHandler);
+    const outermost = exported.handler ?? exported.default;
+    if (typeof outermost === "function" && !isHandler(outermost) && mayWrap(file)) {
+      const wrapped = (await withJobs([outermost])).find(({ job }) => job);
+      // The file may export what it wraps too, for its tests.
+      if (wrapped) found = [...found.filter(({ job }) => job !== wrapped.job), wrapped];
+    }
+    const itsSources = Object.values(exported).filter(isSource);
+    if (found.length + itsSources.length === 0) tell(`${file} exports no handler or source, so it is left out.`);
+    for (const handler of found) handlers.add(handler);
+    for (const source of itsSources) sources.add(source);
+  }
+  if (handlers.size === 0) {
+    throw invalidArgument(
+      'There is no handler to run. Export what handle(job, fn) returns, or a wrapper around it as "handler".',
+    );
+  }
+  const twins = groupBy([...sources], ({ name }) => name).find((named) => named.length > 1);
+  if (twins) throw invalidArgument(`Two sources are called ${quote(twins[0].name)}. Rename one.`);
+  return { handlers: [...handlers], sources: [...sources] };
+}
+
+/** A wrapper must be called to learn its job. Any other Lambda's handler would do its work, so it is never called. */
+function importsConsumer(metafile: Metafile | undefined, file: string): boolean {
+  const importsOf = (path = "") => metafile?.inputs[path]?.imports ?? [];
+  const entry = importsOf("<stdin>").find(({ original }) => original === resolve(file));
+  return importsOf(entry?.path).some(({ path, original = path }) => original === "debounce-for/consumer");
 }
 
 function isHandler(value: unknown): value is ConsumerHandler {

@@ -20,11 +20,21 @@ export function program(): Command {
     .command("dev")
     .summary("run your handlers on local servers, with reloads and a live timeline")
     .description("Runs handlers on local stand-ins for DynamoDB and SQS, and prints the settings that reach them.")
-    .argument("<files...>", "TypeScript or JavaScript files that export what handle(job, fn) returns")
+    .argument("<files...>", "TypeScript or JavaScript files that export your handlers and sources")
     .option("--write-env <file>", "also write the settings to a file, for `source` or `node --env-file`")
     .option("--external <packages>", "leave these out of the bundle, such as native modules", (list) => list.split(","))
     .option("--json", "print the settings and the timeline as JSON Lines")
     .action(async (files, flags) => (await import("./dev.js")).dev(files, flags));
+
+  root
+    .command("deliver")
+    .description("give a saved Lambda event to a source that dev runs")
+    .argument("<source>", "the source's name")
+    .argument("<file>", "the event as JSON, or - for standard input")
+    .option("--secret <text>", "for a webhook: the test secret that the request was signed with")
+    .option("--encoding <name>", "the file's, such as utf-16le (default: utf-8)")
+    .option("--json", "print the result as JSON")
+    .action(async (source, file, flags) => (await import("./deliver.js")).deliver(source, file, flags));
 
   const onAws = (name: string, summary: string, build: (command: Command) => Command) =>
     build(root.command(name).description(summary))

@@ -19,6 +19,11 @@ export function shellLines(environment: Record<string, string>): string[] {
   return Object.entries(environment).map(([name, value]) => `export ${name}='${value}'`);
 }
 
+export function describeLog({ message, error }: Record<string, unknown>): string {
+  const { code, name, message: problem } = Object(error) as Partial<ErrorSummary> & { code?: string };
+  return `${message}${error ? `: ${code ?? `${name}: ${problem}`}` : ""}`;
+}
+
 export function jsonTimeline(clock: Clock = systemClock): Timeline {
   let loads = 0;
   return {
@@ -51,9 +56,9 @@ export function textTimeline(clock: Clock = systemClock): Timeline {
       for (const text of ["", ...loading, example, "", "Press Ctrl-C to stop."]) write(text);
     },
     trace: (trace) => line(trace.job, `${JSON.stringify(trace.key)}  ${describeTrace(trace, clock.now())}`),
-    log({ job = "", message, error }) {
-      const { code, name, message: problem, stack } = Object(error) as Partial<ErrorSummary> & { code?: string };
-      line(String(job), `${message}${error ? `: ${code ?? `${name}: ${problem}`}` : ""}`);
+    log(entry) {
+      const { stack } = Object(entry.error) as Partial<ErrorSummary>;
+      line(String(entry.job ?? ""), describeLog(entry));
       // The first frame is where the handler threw. The rest are mostly ours.
       const frame = stack?.split("\n").find((text) => text.startsWith("    at "));
       if (frame) write(frame);

@@ -1,8 +1,8 @@
 import type { Trace } from "../aws/trace.js";
 import type { Clock } from "../support/clock.js";
 
-/** A flush or a redrive sets a timer too, and no publish follows. */
-const LONGEST_HOLD_MS = 1000;
+/** A redrive sets a timer too, and no publish follows. A busy publisher can take seconds between its two reports. */
+const LONGEST_HOLD_MS = 5000;
 
 /**
  * Passes steps on in the order in which they happened. A publisher stores its event and then sets the timer, but

@@ -3,10 +3,13 @@ import { createRuntime, installRuntime, type Runtime } from "../aws/runtime.js";
 import type { ConsumerHandler } from "../consumer/handle.js";
 import type { Counters } from "../format/metric-names.js";
 import { ingressQueue, timerQueue, type Wiring } from "../format/wiring.js";
+import type { Job } from "../job/define-job.js";
+import type { Source } from "../job/define-source.js";
 import { functionTimeoutSeconds } from "../job/limits.js";
 import { createProducer, type ProducerHandler } from "../producer/create-producer.js";
 import { sleep, systemClock } from "../support/clock.js";
 import { CounterBoard } from "./counters.js";
+import { type Delivered, deliverTo } from "./deliver.js";
 import { endInvocation, jobsOf } from "./handlers.js";
 import { inOrder } from "./in-order.js";
 import { type Mapping, poll } from "./poller.js";
@@ -18,10 +21,12 @@ export interface LocalApp {
   /** With these variables, another process can publish to this app. */
   readonly environment: Record<string, string>;
   producer: ProducerHandler;
+  /** Gives a Lambda event to the source of that name. A webhook needs its `secret`. */
+  deliver(source: string, lambdaEvent: unknown, secret?: string): Promise<Delivered>;
   /** What this process has emitted. */
   counters(job: { name: string }): Counters;
   /** As a deploy does: what waits stays, and runs under way end on the old code. */
-  replace(handlers: readonly ConsumerHandler[]): Promise<void>;
+  replace(handlers: readonly ConsumerHandler[], sources?: readonly Source[]): Promise<void>;
   /** Stops the consumers. The servers are the caller's to stop. */
   stop(): Promise<void>;
 }
@@ -29,6 +34,7 @@ export interface LocalApp {
 export interface LocalAppOptions extends Pick<Runtime, "trace"> {
   /** Two apps on the same servers need different names. */
   name?: string;
+  sources?: readonly Source[];
   /** Gets every log line that is not a metric. */
   log?: Runtime["log"];
   /** How long a message takes to reach its handler. */
@@ -42,7 +48,7 @@ const PRODUCER_TIMEOUT_MS = 30_000;
 export async function startLocalApp(
   servers: Servers,
   handlers: readonly ConsumerHandler[],
-  { name = "local", log, trace, deliveryMs }: LocalAppOptions = {},
+  { name = "local", sources, log, trace, deliveryMs }: LocalAppOptions = {},
 ): Promise<LocalApp> {
   const wiring = await createResources(servers, name, []);
   const board = new CounterBoard();
@@ -58,6 +64,7 @@ export async function startLocalApp(
   const pollers = new Map<string, { mapping: Mapping; stop(): Promise<void> }>();
   const stopping: Promise<void>[] = [];
   let producer: ProducerHandler;
+  let deliver: LocalApp["deliver"];
 
   /** A queue keeps its poller, since a receive that is cut off can hide a message for minutes. */
   function map(queueUrl: string, handle: Mapping["handler"], timeoutMs: number): string {
@@ -78,7 +85,7 @@ export async function startLocalApp(
     }
   }
 
-  async function replace(handlers: readonly ConsumerHandler[]): Promise<void> {
+  async function replace(handlers: readonly ConsumerHandler[], sources: readonly Source[] = []): Promise<void> {
     const jobs = jobsOf(handlers, "The local app");
     await createQueues(
       servers.sqs,
@@ -86,6 +93,7 @@ export async function startLocalApp(
       jobs.map((job) => job.settings),
     );
     producer = createProducer(jobs);
+    deliver = (...args) => deliverTo(jobs[0] as Job, sources, ...args);
     wiring.jobs = jobs.map((job) => job.name);
     stopPollers([
       map(ingressQueue(wiring.queuePrefix), producer, PRODUCER_TIMEOUT_MS),
@@ -97,7 +105,7 @@ export async function startLocalApp(
   }
 
   const uninstall = installRuntime(runtime);
-  await replace(handlers).catch((error) => {
+  await replace(handlers, sources).catch((error) => {
     uninstall();
     throw error;
   });
@@ -108,6 +116,7 @@ export async function startLocalApp(
       return environmentFor(servers, wiring);
     },
     producer: (...args) => producer(...args),
+    deliver: (...args) => deliver(...args),
     counters: (job) => board.of(job.name),
     replace,
     async stop() {

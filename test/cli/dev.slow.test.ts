@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseEnv, promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
+import { records, s3Record, urlRequest } from "../sources/events.js";
 import { newProject } from "./project.js";
 
 async function projectWith(files, options) {
@@ -52,7 +53,10 @@ test("TypeScript handlers run, and the other commands reach them through the set
 
   dev.child.kill("SIGINT");
   const { code, stdout, stderr } = await dev.ended;
-  expect({ code, stderr }).toEqual({ code: 0, stderr: "functions/jobs.ts exports no handler, so it is left out.\n" });
+  expect({ code, stderr }).toEqual({
+    code: 0,
+    stderr: "functions/jobs.ts exports no handler or source, so it is left out.\n",
+  });
   expect(stdout).toMatch(
     /\d\d:\d\d:\d\d\.\d{3} {2}index {3}"4\\u001b\[2J2" {2}running the handler, for 2 events\nIndexed 2\n/,
   );
@@ -137,6 +141,84 @@ test("a change is loaded on the same ports, with the waiting events, and a broke
   await project.run(["publish", "added", "{}"], readEnv());
   await dev.prints(/added .*1 succeeded/);
   expect(readEnv().AWS_ENDPOINT_URL_SQS).toBe(env.AWS_ENDPOINT_URL_SQS);
+});
+
+test("a saved event is delivered to a source, and one that is not taken fails the command", async () => {
+  const jobs = (prefix) => `
+    import { defineJob, defineSource, publish } from "debounce-for";
+    export const job = defineJob({ name: "job", key: ({ id }) => id, debounce: { window: "1h" } });
+    export const uploads = defineSource({ name: "uploads", from: "s3", on: ({ key }) => publish(job, { id: "${prefix}" + key }) });
+    export const hook = defineSource({
+      name: "hook",
+      from: "webhook",
+      verify: ({ headers, secret }) => headers["x-token"] === secret,
+      on: ({ body }) => publish(job, body),
+    });`;
+  const project = await projectWith({
+    "jobs.js": jobs("old/"),
+    "handler.js": `
+      import { handle } from "debounce-for/consumer";
+      import { job } from "./jobs.js";
+      export const handler = handle(job, ({ id }) => console.log("Built", id));`,
+    "put.json": `\ufeff${JSON.stringify(records(s3Record("a")), null, 2).replaceAll("\n", "\r\n")}`,
+    "post.json": JSON.stringify(urlRequest('{"id":"pushed"}', { "x-token": "sesame" })),
+    "body.json": '{"id":"hunter2"}',
+    "broken.json": '{"id":hunter2}',
+  });
+  const dev = project.start(["dev", "handler.js", "jobs.js", "--json"]);
+  const { environment } = JSON.parse((await dev.prints(/^.*\n/))[0]);
+  const deliver = (args, input) => project.run(["deliver", ...args], environment, input);
+
+  expect(await deliver(["uploads", "put.json"])).toEqual({ code: 0, stdout: "Delivered.\n", stderr: "" });
+  await project.run(["flush", "job", "old/a"], environment);
+  await dev.prints(/Built old\/a/, "stderr");
+  const signed = await deliver(["hook", "post.json", "--secret", "sesame", "--json"]);
+  expect([signed.code, JSON.parse(signed.stdout)]).toMatchObject([0, { reply: { statusCode: 202 }, problems: [] }]);
+  await dev.prints(/"type":"published".*"key":"pushed"|"key":"pushed".*"type":"published"/);
+
+  const refusals = [
+    [["hook", "post.json", "--secret", "other"], /401/],
+    [["hook", "post.json"], /Pass --secret/],
+    [["uploads", "body.json"], /rejected.*INVALID_RECORD/],
+    [["uploads", "broken.json"], /is not JSON/],
+    [["uploads", "nothing.json"], /Cannot read/],
+    [["upload", "put.json"], /no source "upload".*hook, uploads/],
+  ];
+  for (const [args, message] of refusals) {
+    const { code, stdout, stderr } = await deliver(args);
+    expect([code, stdout + stderr]).toEqual([1, expect.stringMatching(message)]);
+    expect(stdout + stderr).not.toMatch(/hunter2|Delivered/);
+  }
+  expect(await project.run(["deliver", "uploads", "put.json"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("settings that `debounce-for dev` prints"),
+  });
+
+  project.write("jobs.js", jobs("new/"));
+  await dev.prints(/"reloaded"/);
+  await deliver(["uploads", "-"], JSON.stringify(records(s3Record("b"))));
+  await dev.prints(/"key":"new\/b"/);
+});
+
+test("the handler of some other Lambda is never called", async () => {
+  const api = 'export const handler = () => console.log("Sent the newsletter");';
+  const project = await projectWith({ ...TYPESCRIPT, "functions/api.ts": api });
+  const dev = project.start(["dev", "functions/api.ts", "functions/notify.ts"]);
+  await dev.prints(/Running notify/);
+  dev.child.kill("SIGINT");
+  const { stdout, stderr } = await dev.ended;
+  expect(stdout).not.toContain("newsletter");
+  expect(stderr).toBe("functions/api.ts exports no handler or source, so it is left out.\n");
+});
+
+test("the bundler ends with dev, also when dev is too busy to answer it", async () => {
+  const busy = 'process.on("exit", () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500));';
+  const project = await projectWith({ ...TYPESCRIPT, "busy.js": busy });
+  const dev = project.start(["dev", "busy.js", "functions/notify.ts"]);
+  await dev.prints(/Running notify/);
+  dev.child.kill("SIGTERM");
+  // The bundler shares dev's standard error, and this waits for that to close.
+  expect(await dev.ended).toMatchObject({ code: 0 });
 });
 
 test("files that cannot run are explained, and a file of the user's is not overwritten", async () => {

@@ -1,7 +1,7 @@
 // A user's project with this package in its node_modules, and the command as a process of its own.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -37,7 +37,9 @@ export async function newProject({ type = "module", without = [] } = {}) {
 
   function write(path, content) {
     mkdirSync(dirname(join(directory, path)), { recursive: true });
-    writeFileSync(join(directory, path), content);
+    // In one step, so that a watcher never loads half a file.
+    writeFileSync(join(directory, `${path}.new`), content);
+    renameSync(join(directory, `${path}.new`), join(directory, path));
   }
   write("package.json", JSON.stringify({ type }));
   write("node_modules/debounce-for/dist/cjs/package.json", '{ "type": "commonjs" }');
@@ -76,8 +78,9 @@ export async function newProject({ type = "module", without = [] } = {}) {
     write,
     start,
     run: (args, env, input) => start(args, env, input).ended,
-    remove() {
-      for (const child of children) child.kill("SIGKILL");
+    async remove() {
+      // Not SIGKILL, which could leave dev's bundler running.
+      await Promise.all(children.map((child) => child.kill() && once(child, "exit")));
       rmSync(directory, { recursive: true, force: true });
     },
   };

@@ -11,9 +11,9 @@ export let project;
 beforeAll(async () => {
   [plane, project] = await Promise.all([startControlPlane(), newProject()]);
 });
-afterAll(() => {
+afterAll(async () => {
   plane.stop();
-  project.remove();
+  await project.remove();
 });
 
 export const environment = () => ({
