@@ -2,8 +2,10 @@ import type { Job } from "../job/define-job.js";
 import { connect } from "../producer/offer.js";
 import { invalidArgument, quote } from "../support/errors.js";
 import { type CancelOptions, type CancelResult, cancel as cancelKey } from "./cancel.js";
+import { type Drained, type DrainOptions, drainLeftover as drain } from "./drain.js";
 import { type FlushResult, flush as flushKey } from "./flush.js";
 import { type Inspection, type InspectOptions, inspect as inspectKey } from "./inspect.js";
+import * as left from "./leftovers.js";
 import * as letters from "./letters.js";
 import { checkOptions, type Key, type KeyOptions, type LongWork } from "./options.js";
 import { rejected as listRejected, type RejectedOptions, type RejectedRecords } from "./rejected.js";
@@ -11,8 +13,10 @@ import { type JobRepair, type RepairOptions, repair as repairJobs } from "./repa
 import { type JobStatus, status as statusOfJobs } from "./status.js";
 
 export type { CancelOptions, CancelResult } from "./cancel.js";
+export type { Drained, DrainOptions } from "./drain.js";
 export type { FlushResult } from "./flush.js";
 export type { Inspection, InspectOptions, WaitingEvent } from "./inspect.js";
+export type { Leftover, LeftoverQueue } from "./leftovers.js";
 export type { DeadOptions, Letter, LetterOutcome, Letters, RedriveOptions } from "./letters.js";
 export type { Key, KeyOptions, LongWork, Progress } from "./options.js";
 export type { RejectedOptions, RejectedRecord, RejectedRecords } from "./rejected.js";
@@ -69,6 +73,25 @@ export async function redrive(job: Job, options: letters.RedriveOptions = {}): P
 export async function rejected(job: Job, options: RejectedOptions = {}): Promise<RejectedRecords> {
   checkOptions("rejected", options, [...LISTING]);
   return listRejected(connect(job, "rejected"), options);
+}
+
+/** Lists what removed or renamed jobs left behind in this job's app. It scans the table. */
+export async function leftovers(job: Job, options: LongWork = {}): Promise<left.Leftover[]> {
+  checkOptions("leftovers", options, [...LONG_WORK]);
+  return left.leftovers(connect(job, "leftovers"), options);
+}
+
+/** Hands the events of the leftover `name` to this job's app. It can be repeated. */
+export async function drainLeftover(job: Job, name: string, options: DrainOptions = {}): Promise<Drained> {
+  const { publish: _, ...work } = options;
+  checkOptions("drainLeftover", work, [...LONG_WORK]);
+  return drain(connect(job, "drainLeftover"), name, options);
+}
+
+/** Deletes the rows and queues of the leftover `name`, with their events. */
+export async function clearLeftover(job: Job, name: string, options: LongWork = {}): Promise<left.Leftover> {
+  checkOptions("clearLeftover", options, [...LONG_WORK]);
+  return left.clearLeftover(connect(job, "clearLeftover"), name, options);
 }
 
 function connectAll(jobs: Job | readonly Job[], caller: string) {

@@ -1,8 +1,9 @@
 import type { JobSettings } from "../job/settings.js";
+import { groupBy } from "../support/collections.js";
 import { DebounceForError, quote } from "../support/errors.js";
 import type { Wiring } from "./wiring.js";
 
-/** A deployed app, described well enough to operate it without its code. It is the value of one stack output. */
+/** A deployed app, described well enough to operate it without its code. Stack outputs hold it. */
 export interface Manifest {
   /** It lists every job of the app. */
   wiring: Wiring;
@@ -19,16 +20,32 @@ export function encodeManifest({ wiring: { name, table, queuePrefix }, producer,
   return JSON.stringify({ debounceFor: MANIFEST_FORMAT, name, table, queuePrefix, producer, jobs });
 }
 
+/** Keeps each output near 4 KB at most, however many jobs there are. */
+const MOST_SETTINGS_BYTES = 3500;
+
+/** Divides the jobs among manifests, which `readManifests` joins again. */
+export function splitManifest(manifest: Manifest): Manifest[] {
+  const parts: JobSettings[][] = [];
+  for (const job of manifest.jobs) {
+    const last = parts.at(-1);
+    if (last && JSON.stringify([...last, job]).length <= MOST_SETTINGS_BYTES) last.push(job);
+    else parts.push([job]);
+  }
+  return parts.map((jobs) => ({ ...manifest, jobs }));
+}
+
 /** Takes a stack's `Outputs`, as DescribeStacks returns them. There is a manifest for each DebounceFor construct. */
 export function readManifests(outputs: readonly { OutputKey?: string; OutputValue?: string }[] = []): Manifest[] {
-  return outputs.flatMap(({ OutputKey, OutputValue }) => {
+  const parts = outputs.flatMap(({ OutputKey, OutputValue }) => {
     if (!OutputValue?.startsWith(OPENING)) return [];
-    const { debounceFor: format, name, table, queuePrefix, producer, jobs } = JSON.parse(OutputValue);
-    if (format !== MANIFEST_FORMAT) {
-      const problem = `The stack output ${quote(OutputKey)} has format ${quote(format)}, and this release reads ${MANIFEST_FORMAT}.`;
-      throw new DebounceForError("UNKNOWN_FORMAT", `${problem} Use the release of debounce-for that deployed it.`);
-    }
-    const wiring = { name, table, queuePrefix, jobs: jobs.map((job: JobSettings) => job.name) };
-    return [{ wiring, producer, jobs }];
+    const part = JSON.parse(OutputValue);
+    if (part.debounceFor === MANIFEST_FORMAT) return [part];
+    const problem = `The stack output ${quote(OutputKey)} has format ${quote(part.debounceFor)}, and this release reads ${MANIFEST_FORMAT}.`;
+    throw new DebounceForError("UNKNOWN_FORMAT", `${problem} Use the release of debounce-for that deployed it.`);
+  });
+  return groupBy(parts, ({ name }) => name).map((ofApp) => {
+    const [{ name, table, queuePrefix, producer }] = ofApp;
+    const jobs: JobSettings[] = ofApp.flatMap((part) => part.jobs);
+    return { wiring: { name, table, queuePrefix, jobs: jobs.map((job) => job.name) }, producer, jobs };
   });
 }

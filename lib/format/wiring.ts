@@ -20,6 +20,28 @@ export const deadLetterQueue = (prefix: string, job: string): string => `${prefi
 export const ingressQueue = (prefix: string): string => `${prefix}_ingress`;
 /** The producer's dead-letter queue. */
 export const rejectedQueue = (prefix: string): string => `${prefix}_rejected`;
+/** Takes the messages of a kept queue whose name a deploy needs again. It is no longer than the dead-letter queue's. */
+export const setAsideQueue = (name: string): string =>
+  name.replace(/_(dead)?/, (_, dead) => (dead ? "_left" : "_left_"));
+
+/** Each queue has this tag, with its table's name. It ties a kept queue to an app whose `name` has changed. */
+export const TABLE_TAG = "debounce-for:table";
+
+export interface QueueName {
+  app: string;
+  kind: "dead" | "ingress" | "rejected";
+  /** Of a dead-letter queue. */
+  job?: string;
+  isSetAside: boolean;
+}
+
+/** Reads the name of a queue that can hold events. An app's name has no `_`. */
+export function parseQueueName(name: string): QueueName | undefined {
+  const [, app, state, job, aside, kind = "dead"] =
+    /^([A-Za-z0-9-]+)_(?:(dead|left)-([\w-]+)|(left_)?(ingress|rejected))$/.exec(name) ?? [];
+  if (app === undefined) return undefined;
+  return { app, kind: kind as QueueName["kind"], job, isSetAside: state === "left" || aside !== undefined };
+}
 
 export function readWirings(environment: NodeJS.ProcessEnv): Wiring[] {
   return Object.keys(environment)

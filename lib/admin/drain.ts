@@ -1,0 +1,112 @@
+import type { Backend } from "../aws/backend.js";
+import { pastRow, tableKey } from "../format/address.js";
+import { type DeadLetter, decodeMessage } from "../format/messages.js";
+import { deadLetterQueue, ingressQueue, rejectedQueue } from "../format/wiring.js";
+import { groupBy, inParallel } from "../support/collections.js";
+import { type ErrorSummary, invalidArgument, quote, summarize } from "../support/errors.js";
+import { moveMessages } from "./kept-queues.js";
+import { holdsEvent, type JobRow, openLeftover, PRODUCER, removeRow } from "./leftovers.js";
+import type { LongWork } from "./options.js";
+import { readQueue } from "./read-queue.js";
+
+export interface DrainOptions extends LongWork {
+  /** Publishes one event to the job that takes over. A job that is deployed on the same table needs none. */
+  publish?(payload: unknown): Promise<unknown>;
+}
+
+export interface Drained {
+  /** Messages that went to the app's present dead-letter, ingress or rejected queue. */
+  moved: number;
+  /** Events that were given to `publish`. */
+  published: number;
+  /** Dead letters that were dropped, since their key has had a newer event. */
+  superseded: number;
+  /** Events that `publish` refused. They stay where they were. */
+  failed: number;
+  firstError?: ErrorSummary;
+}
+
+/** Dead letters are sorted in memory. What does not fit is left for the next drain. */
+const MOST_HELD_BYTES = 64 * 1024 * 1024;
+
+/** Hands a leftover's events to the app. Each is deleted only once it is stored again, so a drain can be repeated. */
+export async function drainLeftover(app: Backend, name: string, options: DrainOptions = {}): Promise<Drained> {
+  const { runtime, wiring } = app;
+  const { queues, isDeployed, rowPages } = await openLeftover(app, name, options);
+  // `redrive` needs the rows that tell whether a newer event has come.
+  const canMove = ({ isOfTable }: { isOfTable: boolean }) => name === PRODUCER || (isDeployed && isOfTable);
+  if (!options.publish && !(queues.every(canMove) && (isDeployed || name === PRODUCER))) {
+    throw invalidArgument(
+      `The events of ${quote(name)} must be published again. Pass publish, as in { publish: (payload) => publish(newJob, payload) }.`,
+    );
+  }
+
+  const result: Drained = { moved: 0, published: 0, superseded: 0, failed: 0 };
+  async function tryPublish(payload: unknown): Promise<boolean> {
+    options.signal?.throwIfAborted();
+    try {
+      await options.publish?.(payload);
+      result.published++;
+      return true;
+    } catch (error) {
+      result.failed++;
+      result.firstError ??= summarize(error);
+      return false;
+    }
+  }
+
+  async function takeLetter(letter: DeadLetter): Promise<boolean> {
+    const last = await app.table.get<JobRow>(
+      tableKey({ ...letter, row: letter.item ? pastRow(letter.item) : letter.row }),
+    );
+    if (!last || last.token === letter.token) return tryPublish(letter.payload);
+    result.superseded++;
+    return true;
+  }
+
+  const prefix = wiring.queuePrefix;
+  const present = {
+    dead: deadLetterQueue(prefix, name),
+    ingress: ingressQueue(prefix),
+    rejected: rejectedQueue(prefix),
+  };
+  // Dead letters go first, since what waits is newer.
+  for (const queue of queues) {
+    if (canMove(queue)) result.moved += await moveMessages(runtime, queue.url, present[queue.kind], options);
+    else await takeDeadLetters(app, queue.url, options, takeLetter);
+  }
+  for await (const rows of rowPages) {
+    // A key's events go one after another, in the order of their rows.
+    await inParallel(
+      groupBy(rows.filter(holdsEvent), ({ pk }) => pk),
+      async (ofKey) => {
+        for (const row of ofKey) if (await tryPublish(JSON.parse(row.event as string))) await removeRow(app, row);
+      },
+    );
+  }
+  return result;
+}
+
+/** Deletes those for which `take` is true. The oldest go first, so that the newest of a key wins. */
+async function takeDeadLetters(
+  { runtime }: Backend,
+  url: string,
+  work: LongWork,
+  take: (letter: DeadLetter) => Promise<boolean>,
+): Promise<void> {
+  const letters: (DeadLetter & { messageId: string })[] = [];
+  let bytes = 0;
+  await readQueue(runtime, url, { ...work, isEnough: () => bytes > MOST_HELD_BYTES }, async ({ messageId, body }) => {
+    const message = decodeMessage(body);
+    if (message?.type !== "dead-letter") return;
+    bytes += body.length;
+    letters.push({ ...message, messageId });
+  });
+  const taken = new Set<string>();
+  for (const letter of letters.sort((a, b) => a.failedAtMs - b.failedAtMs)) {
+    if (await take(letter)) taken.add(letter.messageId);
+  }
+  await readQueue(runtime, url, { isEnough: () => taken.size === 0 }, async ({ messageId, remove }) => {
+    if (taken.delete(messageId)) await remove();
+  });
+}
