@@ -1,8 +1,11 @@
 import { Duration } from "aws-cdk-lib";
-import { Alarm, type AlarmProps, MathExpression, TreatMissingData } from "aws-cdk-lib/aws-cloudwatch";
+import { Alarm, type AlarmProps, MathExpression, Metric, TreatMissingData } from "aws-cdk-lib/aws-cloudwatch";
 import { SnsAction } from "aws-cdk-lib/aws-cloudwatch-actions";
+import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
+import { APP_METRICS, METRIC_NAMESPACE } from "../format/metric-names.js";
+import { HEAL_EVERY } from "./healer.js";
 import type { Setup } from "./setup.js";
 
 export interface QueueAlarms {
@@ -14,6 +17,24 @@ export interface QueueAlarms {
   readonly stalled: Alarm;
 }
 
+export interface JobAlarms extends QueueAlarms {
+  /** The consumer keeps crashing or timing out. */
+  readonly crashing: Alarm;
+}
+
+export interface AppAlarms {
+  /** A key's runs keep failing. */
+  readonly failingRuns: Alarm;
+  /** A message keeps coming back, however many others are handled. */
+  readonly stuckMessages: Alarm;
+  /** Runs publish each other with no wait. */
+  readonly loopingRuns: Alarm;
+  /** The healer keeps finding events that should have run. It is missing if there is no healer. */
+  readonly overdueRows?: Alarm;
+  /** The healer keeps failing. It is missing if there is no healer. */
+  readonly healerFailing?: Alarm;
+}
+
 interface Watched {
   /** Starts each alarm's description. */
   subject: string;
@@ -23,35 +44,50 @@ interface Watched {
   deadLetterQueue: IQueue;
   longestDelaySeconds: number;
   visibilitySeconds: number;
+  /** How long a message takes that fails once and is then handled. */
+  oneRetrySeconds: number;
 }
 
-export function createAlarms(scope: Construct, setup: Setup, watched: Watched): QueueAlarms {
-  const { subject, queueName, queue, deadLetterQueue, longestDelaySeconds, visibilitySeconds } = watched;
-  const alarm = (kind: string, problem: string, props: AlarmProps) => {
-    const made = new Alarm(scope, `${kind}Alarm`, {
-      alarmName: `${queueName}.${kind}`,
-      alarmDescription: `${subject} of ${setup.name}: ${problem}`,
+const PERIOD = Duration.minutes(5);
+
+/** The first number keeps a lone failure quiet. The second spans the gaps between retries, so that nothing flaps. */
+const breaches = (datapointsToAlarm: number, evaluationPeriods: number) => ({ datapointsToAlarm, evaluationPeriods });
+
+function alarmMaker(scope: Construct, { alarmTopic }: Setup, prefix: string, subject: string) {
+  return (kind: string, problem: string, props: Omit<AlarmProps, "threshold"> & { threshold?: number }) => {
+    const alarm = new Alarm(scope, `${kind}Alarm`, {
+      alarmName: `${prefix}.${kind}`,
+      alarmDescription: `${subject}: ${problem}`,
       treatMissingData: TreatMissingData.NOT_BREACHING,
+      threshold: 1,
       ...props,
     });
-    if (setup.alarmTopic) {
-      made.addAlarmAction(new SnsAction(setup.alarmTopic));
-      made.addOkAction(new SnsAction(setup.alarmTopic));
+    if (alarmTopic) {
+      alarm.addAlarmAction(new SnsAction(alarmTopic));
+      alarm.addOkAction(new SnsAction(alarmTopic));
     }
-    return made;
+    return alarm;
   };
+}
+
+const queueAlarmMaker = (scope: Construct, setup: Setup, { queueName, subject }: Watched) =>
+  alarmMaker(scope, setup, queueName, `${subject} of ${setup.name}`);
+
+export function createQueueAlarms(scope: Construct, setup: Setup, watched: Watched): QueueAlarms {
+  const { queue, deadLetterQueue, longestDelaySeconds, visibilitySeconds, oneRetrySeconds } = watched;
+  const alarm = queueAlarmMaker(scope, setup, watched);
   const minute = { period: Duration.minutes(1) };
 
   return {
     deadLetters: alarm("DeadLetters", "events have failed for good. SQS deletes them after 14 days.", {
       metric: deadLetterQueue.metricApproximateNumberOfMessagesVisible(minute),
-      threshold: 1,
-      evaluationPeriods: 1,
+      // Listing the messages hides them for up to six minutes.
+      ...breaches(1, 10),
     }),
     overdue: alarm("Overdue", "the queue is overdue. Look for throttles and concurrency limits.", {
       metric: queue.metricApproximateAgeOfOldestMessage(minute),
-      threshold: longestDelaySeconds + setup.overdueAfter.toSeconds(),
-      evaluationPeriods: 1,
+      threshold: longestDelaySeconds + (setup.overdueAfter?.toSeconds() ?? Math.max(300, oneRetrySeconds + 60)),
+      ...breaches(1, 15),
     }),
     // SQS leaves a message out of the queue's age once it has been received three times, so after a broken deploy the
     // age stays low. Each period is long enough for a failing message to come round again.
@@ -65,8 +101,65 @@ export function createAlarms(scope: Construct, setup: Setup, watched: Watched): 
         period: Duration.minutes(5 * Math.ceil((visibilitySeconds + 30) / 300)),
         label: "Stalled",
       }),
-      threshold: 1,
       evaluationPeriods: 2,
     }),
   };
+}
+
+export function createJobAlarms(scope: Construct, setup: Setup, watched: Watched, consumer: IFunction): JobAlarms {
+  const alarm = queueAlarmMaker(scope, setup, watched);
+  return {
+    ...createQueueAlarms(scope, setup, watched),
+    // A process that dies may write no metric of ours. A handler that throws is no error to Lambda.
+    crashing: alarm("Crashing", "the consumer keeps crashing or timing out. Read its log.", {
+      metric: consumer.metricErrors({ period: PERIOD }),
+      ...breaches(3, Math.max(12, periodsFor(3, watched.visibilitySeconds))),
+    }),
+  };
+}
+
+/** One alarm for each sign, whatever the number of jobs. The log line that carries the metric names the job. */
+export function createAppAlarms(
+  scope: Construct,
+  setup: Setup,
+  visibilitySeconds: number,
+  healer?: IFunction,
+): AppAlarms {
+  const alarm = alarmMaker(scope, setup, setup.name, setup.name);
+  const signAlarm = (
+    sign: keyof typeof APP_METRICS,
+    problem: string,
+    when: ReturnType<typeof breaches>,
+    period = PERIOD,
+  ) => {
+    const metricName = APP_METRICS[sign];
+    const dimensionsMap = { service: setup.name };
+    const metric = new Metric({ namespace: METRIC_NAMESPACE, metricName, dimensionsMap, statistic: "Sum", period });
+    return alarm(metricName, `${problem} The log lines with ${metricName} name the job.`, { metric, ...when });
+  };
+
+  return {
+    // Two failures are at most 35 minutes apart: the default maxBackoff with its jitter, and the longest run.
+    failingRuns: signAlarm("failingRuns", "runs keep failing.", breaches(2, 15)),
+    stuckMessages: signAlarm(
+      "stuckMessages",
+      "a message keeps coming back.",
+      breaches(2, periodsFor(2, visibilitySeconds)),
+    ),
+    loopingRuns: signAlarm("loopingRuns", "runs publish each other with no wait.", breaches(1, 6)),
+    ...(healer && {
+      // What one pass heals needs nobody.
+      overdueRows: signAlarm("overdueRows", "events stay overdue in spite of healing.", breaches(2, 3), HEAL_EVERY),
+      healerFailing: alarm("HealerFailing", "the healer keeps failing, so lost timers stay lost. Read its log.", {
+        // The minimum is 0 in a period in which any try succeeded.
+        metric: healer.metricErrors({ statistic: "Minimum", period: HEAL_EVERY }),
+        ...breaches(2, 3),
+      }),
+    }),
+  };
+}
+
+/** How many periods always hold that many deliveries of a failing message. */
+function periodsFor(deliveries: number, visibilitySeconds: number): number {
+  return deliveries * (Math.ceil(visibilitySeconds / PERIOD.toSeconds()) + 1);
 }

@@ -12,15 +12,21 @@ import {
 } from "aws-cdk-lib/aws-cloudwatch";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
+import type { AppAlarms } from "./alarms.js";
 import type { JobResources } from "./job-resources.js";
 import type { ProducerResources } from "./producer-resources.js";
 
 /** Dashboards belong to no region, so one app in two regions needs two names. */
 export const dashboardName = (app: string, region: string): string => `${app}-${region}`;
 
-export function createDashboard(scope: Construct, app: string, producer: ProducerResources, jobs: JobResources[]) {
-  const dashboard = new Dashboard(scope, "Dashboard", { dashboardName: dashboardName(app, Aws.REGION) });
-  const alarms = [...jobs, producer].flatMap((part) => Object.values(part.alarms)).map(byName);
+export function createDashboard(
+  scope: Construct,
+  app: { name: string; alarms: AppAlarms },
+  producer: ProducerResources,
+  jobs: JobResources[],
+) {
+  const dashboard = new Dashboard(scope, "Dashboard", { dashboardName: dashboardName(app.name, Aws.REGION) });
+  const alarms = [app, ...jobs, producer].flatMap((part) => Object.values(part.alarms)).map(byName);
   // One widget shows at most 100 alarms.
   while (alarms.length > 0) {
     dashboard.addWidgets(new AlarmStatusWidget({ title: "Alarms", alarms: alarms.splice(0, 100), width: 24 }));

@@ -1,4 +1,4 @@
-import { CfnOutput, Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
+import { CfnOutput, RemovalPolicy, Stack } from "aws-cdk-lib";
 import type { Dashboard } from "aws-cdk-lib/aws-cloudwatch";
 import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import { Rule, type RuleProps } from "aws-cdk-lib/aws-events";
@@ -10,22 +10,26 @@ import type { ITopic, Subscription } from "aws-cdk-lib/aws-sns";
 import { LambdaSubscription, type LambdaSubscriptionProps } from "aws-cdk-lib/aws-sns-subscriptions";
 import type { Queue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
-import { encodeManifest } from "../format/manifest.js";
+import { encodeManifest, splitManifest } from "../format/manifest.js";
 import { assertJob, type Job } from "../job/define-job.js";
 import { jobsByName } from "../job/job-set.js";
-import { DebounceForError, quote } from "../support/errors.js";
+import { visibilityTimeoutSeconds } from "../job/limits.js";
+import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 import { Access } from "./access.js";
-import type { QueueAlarms } from "./alarms.js";
+import { letAlarmsPublish } from "./alarm-topic.js";
+import { type AppAlarms, createAppAlarms, type QueueAlarms } from "./alarms.js";
 import { appName } from "./app-name.js";
 import { createDashboard, dashboardName } from "./dashboard.js";
+import { createHealer } from "./healer.js";
 import { JobResources } from "./job-resources.js";
 import { ProducerResources } from "./producer-resources.js";
 import type { DebounceForProps, Publisher } from "./props.js";
+import { reclaimQueueNames } from "./reclaim.js";
 import type { Setup } from "./setup.js";
 import { checkedTable, createTable } from "./table.js";
 import { assertCanPublish, isPublisher, type Place, wire } from "./wire.js";
 
-/** One table, a producer, and for each job a timer queue, a dead-letter queue and a consumer. */
+/** One table, a producer, a healer, and for each job a timer queue, a dead-letter queue and a consumer. */
 export class DebounceFor extends Construct {
   /** Starts the names of the queues, and is the `service` dimension of the metrics. */
   readonly name: string;
@@ -37,6 +41,10 @@ export class DebounceFor extends Construct {
   /** Keeps what the producer could not publish, and what could not be delivered to it. */
   readonly rejectedQueue: Queue;
   readonly producerAlarms: QueueAlarms;
+  /** The alarms that watch all jobs at once. */
+  readonly alarms: AppAlarms;
+  /** Restarts the events whose timers were lost. It is missing if `selfHealing` is off. */
+  readonly healer: NodejsFunction | undefined;
   readonly jobs: readonly JobResources[];
   readonly dashboard: Dashboard | undefined;
   readonly dashboardUrl: string | undefined;
@@ -50,17 +58,20 @@ export class DebounceFor extends Construct {
     }
     const definitions = props.consumers.map((consumer) => consumer?.job);
     const names = [...jobsByName(definitions, "DebounceFor").keys()];
+    const removalPolicy = props.removalPolicy ?? RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
     const setup: Setup = {
       name: appName(this, props.name),
+      table: props.table ? checkedTable(props.table) : createTable(this, removalPolicy, props.encryptionKey),
       functionDefaults: props.functionDefaults ?? {},
       encryptionKey: props.encryptionKey,
-      removalPolicy: props.removalPolicy ?? RemovalPolicy.RETAIN,
+      removalPolicy,
       logRetention: props.logRetention ?? RetentionDays.ONE_MONTH,
       alarmTopic: props.alarmTopic,
-      overdueAfter: props.overdueAfter ?? Duration.minutes(5),
+      overdueAfter: props.overdueAfter,
     };
     this.name = setup.name;
-    this.table = props.table ? checkedTable(props.table) : createTable(this, setup.removalPolicy, setup.encryptionKey);
+    this.table = setup.table;
+    if (setup.alarmTopic) letAlarmsPublish(this, setup.alarmTopic);
 
     const jobs = props.consumers.map((consumer) => new JobResources(this, setup, consumer));
     const producer = new ProducerResources(this, setup, names, props.producer);
@@ -81,19 +92,32 @@ export class DebounceFor extends Construct {
     this.grantPublish(this.producer, ...definitions);
     this.#access.send(this.producer, [this.rejectedQueue]);
 
+    const settings = jobs.map((job) => job.settings);
+    if (props.selfHealing ?? !props.table) {
+      this.healer = createHealer(this, setup, settings);
+      wire(this.healer, this.#place, names);
+      this.#access.heal(this.healer);
+    }
+    if (removalPolicy !== RemovalPolicy.DESTROY) {
+      reclaimQueueNames(this, setup, [
+        ...jobs.map((job) => job.deadLetterQueue),
+        this.ingressQueue,
+        this.rejectedQueue,
+      ]);
+    }
+
+    const longestVisibilitySeconds = Math.max(producer.visibilitySeconds, ...settings.map(visibilityTimeoutSeconds));
+    this.alarms = createAppAlarms(this, setup, longestVisibilitySeconds, this.healer);
     if (props.dashboard ?? true) {
-      this.dashboard = createDashboard(this, this.name, producer, jobs);
+      this.dashboard = createDashboard(this, this, producer, jobs);
       const home = `https://console.aws.amazon.com/cloudwatch/home?region=${region}`;
       this.dashboardUrl = `${home}#dashboards/dashboard/${dashboardName(this.name, region)}`;
     }
-    new CfnOutput(this, "Manifest", {
-      description: "Describes the jobs to the debounce-for command",
-      value: encodeManifest({
-        wiring: { ...this.#place, jobs: names },
-        producer: this.producer.functionName,
-        jobs: jobs.map((job) => job.settings),
-      }),
-    });
+    const manifest = { wiring: { ...this.#place, jobs: names }, producer: this.producer.functionName, jobs: settings };
+    for (const [index, part] of splitManifest(manifest).entries()) {
+      const description = "Describes the jobs to the debounce-for command";
+      new CfnOutput(this, `Manifest${index || ""}`, { description, value: encodeManifest(part) });
+    }
   }
 
   /** A job's consumer, queues, alarms and metrics. */
@@ -128,8 +152,19 @@ export class DebounceFor extends Construct {
     Grant.addToPrincipal({ grantee, actions: ["cloudformation:DescribeStacks"], resourceArns });
   }
 
+  /** Allows listing, draining and deleting what removed jobs, or an earlier `name`, left behind. */
+  grantManageLeftovers(grantee: IGrantable): void {
+    const names = this.jobs.map(({ settings }) => settings.name);
+    if (isPublisher(grantee)) wire(grantee, this.#place, names);
+    this.#access.manageLeftovers(grantee, this.name, [this.ingressQueue, this.rejectedQueue]);
+  }
+
   /** Publishes the topic's messages, each of which is `{ "job", "payload" }`. */
   subscribeToTopic(topic: ITopic, options?: LambdaSubscriptionProps): Subscription {
+    if (topic.fifo) {
+      const problem = `${topic.node.path} is a FIFO topic, and SNS cannot deliver one to a function.`;
+      throw invalidArgument(`${problem} Use a standard topic, or subscribe ingressQueue with rawMessageDelivery.`);
+    }
     this.#shareKey("sns.amazonaws.com", topic.env.account);
     const subscription = new LambdaSubscription(this.producer, { deadLetterQueue: this.rejectedQueue, ...options });
     return topic.addSubscription(subscription);

@@ -1,4 +1,4 @@
-import { Duration, Stack } from "aws-cdk-lib";
+import { Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
 import { Metric, type MetricOptions } from "aws-cdk-lib/aws-cloudwatch";
 import { RecursiveLoop } from "aws-cdk-lib/aws-lambda";
 import type { NodejsFunction } from "aws-cdk-lib/aws-lambda-nodejs";
@@ -6,19 +6,15 @@ import type { Queue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import { COUNTER_METRICS, LATENESS_METRIC, METRIC_NAMESPACE } from "../format/metric-names.js";
 import { deadLetterQueue, timerQueue } from "../format/wiring.js";
-import {
-  functionTimeoutSeconds,
-  MAX_DELAY_SECONDS,
-  MAX_RECEIVE_COUNT,
-  visibilityTimeoutSeconds,
-} from "../job/limits.js";
+import { functionTimeoutSeconds, MAX_DELAY_SECONDS, visibilityTimeoutSeconds } from "../job/limits.js";
 import type { JobSettings } from "../job/settings.js";
 import { DebounceForError, quote } from "../support/errors.js";
-import { createAlarms, type QueueAlarms } from "./alarms.js";
+import { createJobAlarms, type JobAlarms } from "./alarms.js";
 import { sourceFile } from "./bundling.js";
+import { assertHandler } from "./entry.js";
+import { createQueueFunction } from "./functions.js";
 import type { ConsumerProps } from "./props.js";
-import { createQueueFunction } from "./queue-function.js";
-import { createQueue } from "./queues.js";
+import { createQueue, retriedUntil } from "./queues.js";
 import type { Setup } from "./setup.js";
 
 /** What is deployed for one job. `DebounceFor.job()` returns it. */
@@ -28,7 +24,7 @@ export class JobResources extends Construct {
   readonly queue: Queue;
   readonly deadLetterQueue: Queue;
   readonly consumer: NodejsFunction;
-  readonly alarms: QueueAlarms;
+  readonly alarms: JobAlarms;
   readonly #service: string;
 
   constructor(scope: Construct, setup: Setup, { job, entry, ...options }: ConsumerProps) {
@@ -42,30 +38,38 @@ export class JobResources extends Construct {
     this.#service = setup.name;
 
     const visibilitySeconds = visibilityTimeoutSeconds(job.settings);
+    const timeoutSeconds = functionTimeoutSeconds(job.settings);
+    const queueName = timerQueue(setup.name, job.name);
     this.deadLetterQueue = createQueue(this, "DeadLetters", setup, {
       queueName: deadLetterQueue(setup.name, job.name),
     });
     this.queue = createQueue(this, "Timers", setup, {
-      queueName: timerQueue(setup.name, job.name),
-      visibilityTimeout: Duration.seconds(visibilitySeconds),
-      deadLetterQueue: { queue: this.deadLetterQueue, maxReceiveCount: MAX_RECEIVE_COUNT },
+      queueName,
+      ...retriedUntil(this.deadLetterQueue, visibilitySeconds),
+      // It holds no event, and its absence is how a removed job is known.
+      removalPolicy: RemovalPolicy.DESTROY,
     });
+    const file = sourceFile(entry, `${subject}: entry`);
+    assertHandler(file, { ...setup.functionDefaults, ...options }, job.name);
     this.consumer = createQueueFunction(this, setup, this.queue, {
       description: `Runs the job ${job.name} of ${setup.name}`,
       ...options,
-      entry: sourceFile(entry, `${subject}: entry`),
-      timeout: Duration.seconds(functionTimeoutSeconds(job.settings)),
+      entry: file,
+      timeout: Duration.seconds(timeoutSeconds),
       // The consumer sends timers to its own queue, and Lambda would drop them after about 16 hops.
       recursiveLoop: RecursiveLoop.ALLOW,
     });
-    this.alarms = createAlarms(this, setup, {
+    const watched = {
       subject,
-      queueName: timerQueue(setup.name, job.name),
+      queueName,
       queue: this.queue,
       deadLetterQueue: this.deadLetterQueue,
       longestDelaySeconds: MAX_DELAY_SECONDS,
       visibilitySeconds,
-    });
+      // After a crash, the message comes again when its lease ends.
+      oneRetrySeconds: 2 * timeoutSeconds,
+    };
+    this.alarms = createJobAlarms(this, setup, watched, this.consumer);
   }
 
   /** Events published, those that were later dropped included. */

@@ -46,13 +46,13 @@ export interface DebounceForProps {
   /** The function through which callers in any language publish. */
   readonly producer: ProducerProps;
   /**
-   * Options for the producer and every consumer. Their own win, and `environment` and `bundling` are merged.
+   * Options for the producer, the healer and every consumer. Their own win, and `environment` and `bundling` are merged.
    * @default Node.js 24 on arm64, 512 MB, minified, with the AWS SDK in the bundle
    */
   readonly functionDefaults?: FunctionOptions;
   /**
    * Up to 26 letters, digits and `-`, unique in the account and region. It starts the names of the queues and the
-   * dashboard, and is the `service` dimension of the metrics. Changing it replaces the queues.
+   * dashboard, and is the `service` dimension of the metrics. Changing it makes new queues.
    * @default the start of the stack's name, and a hash of that name and this construct's path in the stack
    */
   readonly name?: string;
@@ -62,25 +62,30 @@ export interface DebounceForProps {
    */
   readonly table?: ITable;
   /**
+   * Scans the table every hour, and restarts the events whose timers were lost.
+   * @default true, unless `table` is given: the scan would read your rows too
+   */
+  readonly selfHealing?: boolean;
+  /**
    * Encrypts the new table and the queues, which is where payloads rest.
    * @default keys that AWS owns
    */
   readonly encryptionKey?: IKey;
   /**
-   * For the new table and the log groups.
-   * @default RemovalPolicy.RETAIN
+   * For the new table, the log groups, and the queues that hold events: dead-letter, ingress and rejected.
+   * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE: they are kept, unless the deploy that made them is rolled back
    */
   readonly removalPolicy?: RemovalPolicy;
   /** @default RetentionDays.ONE_MONTH */
   readonly logRetention?: RetentionDays;
   /**
-   * Is told when an alarm starts and when it ends.
+   * Is told when an alarm starts and when it ends. CloudWatch is granted the use of its key, and a place in its policy.
    * @default the alarms notify nobody
    */
   readonly alarmTopic?: ITopic;
   /**
    * How long a message may wait past its delay before its queue counts as overdue.
-   * @default 5 minutes
+   * @default 5 minutes, or as long as one failure and its retry can take if that is longer
    */
   readonly overdueAfter?: Duration;
   /** @default true */

@@ -1,15 +1,36 @@
-import { Duration } from "aws-cdk-lib";
-import { Queue, QueueEncryption, type QueueProps } from "aws-cdk-lib/aws-sqs";
+import { Duration, Stack, Tags } from "aws-cdk-lib";
+import { type IQueue, Queue, QueueEncryption, type QueueProps } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
-import { RETENTION_MS } from "../job/limits.js";
+import { TABLE_TAG } from "../format/wiring.js";
+import { MAX_RECEIVE_COUNT, RETENTION_MS } from "../job/limits.js";
 import type { Setup } from "./setup.js";
 
-export function createQueue(scope: Construct, id: string, { encryptionKey }: Setup, props: QueueProps): Queue {
-  return new Queue(scope, id, {
+/** A message keeps its age in the dead-letter queue, so this leaves about ten of its 14 days for reading it. */
+const LONGEST_RETRY = Duration.days(4);
+
+export function createQueue(scope: Construct, id: string, setup: Setup, props: QueueProps): Queue {
+  const { encryptionKey, removalPolicy, table } = setup;
+  const queue = new Queue(scope, id, {
     retentionPeriod: Duration.millis(RETENTION_MS),
     enforceSSL: true,
     encryption: encryptionKey ? QueueEncryption.KMS : QueueEncryption.SQS_MANAGED,
     encryptionMasterKey: encryptionKey,
+    removalPolicy,
     ...props,
   });
+  Tags.of(queue).add(TABLE_TAG, table.tableName);
+  return queue;
 }
+
+/** The settings of a queue that a function reads. */
+export function retriedUntil(deadLetterQueue: IQueue, visibilitySeconds: number): QueueProps {
+  const maxReceiveCount = Math.min(MAX_RECEIVE_COUNT, Math.floor(LONGEST_RETRY.toSeconds() / visibilitySeconds));
+  return {
+    visibilityTimeout: Duration.seconds(visibilitySeconds),
+    deadLetterQueue: { queue: deadLetterQueue, maxReceiveCount },
+  };
+}
+
+/** For queues that are no constructs, or that must not be waited for. */
+export const queueArn = (scope: Construct, pattern: string): string =>
+  Stack.of(scope).formatArn({ service: "sqs", resource: pattern });

@@ -1,4 +1,5 @@
 import type { Duration, RemovalPolicy } from "aws-cdk-lib";
+import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import type { IKey } from "aws-cdk-lib/aws-kms";
 import type { RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { ITopic } from "aws-cdk-lib/aws-sns";
@@ -7,10 +8,11 @@ import type { FunctionOptions } from "./props.js";
 /** What the parts of one app have in common, with the defaults filled in. */
 export interface Setup {
   name: string;
+  table: ITable;
   functionDefaults: FunctionOptions;
   encryptionKey: IKey | undefined;
   removalPolicy: RemovalPolicy;
   logRetention: RetentionDays;
   alarmTopic: ITopic | undefined;
-  overdueAfter: Duration;
+  overdueAfter: Duration | undefined;
 }

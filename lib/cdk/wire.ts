@@ -5,6 +5,7 @@ import { WIRING_VARIABLE, type Wiring } from "../format/wiring.js";
 import { DebounceForError, quote } from "../support/errors.js";
 import { sharedState } from "../support/shared-state.js";
 import { shortHash } from "./app-name.js";
+import { assertKeepsMetrics } from "./functions.js";
 import type { Publisher } from "./props.js";
 
 /** Where one app's resources are. There is one such object for each app. */
@@ -42,6 +43,7 @@ export function assertCanPublish(publisher: Publisher, app: Construct, jobCount:
   }
   if (jobCount === 0) throw refuse("was given no job. List the jobs after the function.");
   if (!Construct.isConstruct(publisher)) return;
+  assertKeepsMetrics(publisher);
 
   // A publisher's clients talk to its own region, and look for the table in its own account.
   for (const part of ["account", "region"] as const) {

@@ -5,6 +5,7 @@ import { Key } from "aws-cdk-lib/aws-kms";
 import { Function as Lambda } from "aws-cdk-lib/aws-lambda";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { AwsSolutionsChecks } from "cdk-nag";
+import { defineJob } from "debounce-for";
 import { describe, expect, test } from "vitest";
 import { readWirings } from "../../lib/format/wiring.js";
 import * as jobs from "./fixtures/jobs.js";
@@ -15,7 +16,8 @@ import { deployed, logicalId, newApp, newFunction, newStack } from "./stack.js";
 function summary(statements) {
   const actions = {};
   for (const { Action, Resource, Condition } of statements) {
-    const targets = Condition?.["ForAllValues:StringLike"]["dynamodb:LeadingKeys"] ?? [Resource].flat();
+    const tagged = Condition?.StringEquals && ["tagged"];
+    const targets = tagged ?? Condition?.["ForAllValues:StringLike"]["dynamodb:LeadingKeys"] ?? [Resource].flat();
     for (const target of targets.map((it) => it.replace(/^arn:(.*:)?|[0-9A-F]{8}$/g, ""))) {
       actions[target] = [...(actions[target] ?? []), ...[Action].flat().map((it) => it.split(":")[1])];
     }
@@ -33,13 +35,15 @@ describe("each role has exactly what it needs", () => {
   app.grantPublish(api, jobs.batched, jobs.charge);
   const operator = new Role(stack, "Operator", { assumedBy: new AccountRootPrincipal() });
   app.grantOperate(operator);
+  const tidier = new Role(stack, "Tidier", { assumedBy: new AccountRootPrincipal() });
+  app.grantManageLeftovers(tidier);
   const { fn, statementsOf } = deployed(stack);
 
   test("a publisher, whose grants add up", () => {
     expect(readWirings(fn(api).environment)).toMatchObject([{ jobs: ["batched", "charge"] }]);
     expect(summary(fn(api).statements)).toEqual({
-      "batched#job#*": "GetItem UpdateItem",
-      "charge#job#*": "GetItem UpdateItem",
+      "batched#job#*": ALL_ROW_CALLS,
+      "charge#job#*": ALL_ROW_CALLS,
       "shop-batched": "SendMessage",
       "shop-charge": "SendMessage",
     });
@@ -48,8 +52,8 @@ describe("each role has exactly what it needs", () => {
   test("a consumer with a shared lock and a shared bucket", () => {
     expect(summary(fn(app.job(jobs.charge).consumer).statements)).toEqual({
       "charge#job#*": ALL_ROW_CALLS,
-      "account#lock#*": "GetItem UpdateItem",
-      "partner#bucket#*": "GetItem UpdateItem",
+      "account#lock#*": "BatchGetItem GetItem UpdateItem",
+      "partner#bucket#*": "BatchGetItem GetItem UpdateItem",
       "shop-charge": "ChangeMessageVisibility DeleteMessage GetQueueAttributes GetQueueUrl ReceiveMessage SendMessage",
       "shop-refund": "SendMessage",
       "shop_dead-charge": "SendMessage",
@@ -68,6 +72,39 @@ describe("each role has exactly what it needs", () => {
     ]);
   });
 
+  test("the healer, which deletes nothing", () => {
+    const names = ["batched", "limited", "charge", "refund"];
+    const rows = [...names.map((job) => `${job}#job#*`), "account#lock#*", "limited#rate#*", "partner#bucket#*"];
+    expect(summary(fn(app.healer).statements)).toEqual({
+      ...Object.fromEntries(rows.map((prefix) => [prefix, "BatchGetItem GetItem Query UpdateItem"])),
+      ...Object.fromEntries(names.map((job) => [`shop-${job}`, "SendMessage"])),
+      "table/JobsTable": "Scan",
+      JobsHealerLogs: "CreateLogStream PutLogEvents",
+    });
+  });
+
+  test("the step that frees queue names, which reaches no other app's messages", () => {
+    expect(summary(fn(app.node.findChild("Reclaim").node.findChild("Function")).statements)).toEqual({
+      "*": "ListQueues",
+      "shop_*": "ChangeMessageVisibility DeleteMessage DeleteQueue GetQueueAttributes ListQueueTags ReceiveMessage",
+      "shop_left*": "CreateQueue SendMessage TagQueue",
+      JobsReclaimLogs: "CreateLogStream PutLogEvents",
+    });
+  });
+
+  test("whoever manages leftovers", () => {
+    const empty = "ChangeMessageVisibility DeleteMessage DeleteQueue GetQueueAttributes ReceiveMessage";
+    const targets = ["ingress", "rejected", "dead-batched", "dead-limited", "dead-charge", "dead-refund"];
+    expect(summary(statementsOf(logicalId(tidier)))).toEqual({
+      "*": "ListQueueTags ListQueues",
+      "shop_*": empty,
+      tagged: empty,
+      "*#job#*": "DeleteItem GetItem",
+      "table/JobsTable": "Scan",
+      ...Object.fromEntries(targets.map((queue) => [`shop_${queue}`, "SendMessage"])),
+    });
+  });
+
   test("an operator", () => {
     const drain = "ChangeMessageVisibility DeleteMessage GetQueueAttributes ReceiveMessage";
     const perJob = ["batched", "limited", "charge", "refund"].flatMap((job) => [
@@ -77,15 +114,29 @@ describe("each role has exactly what it needs", () => {
     ]);
     expect(summary(statementsOf(logicalId(operator)))).toEqual({
       ...Object.fromEntries(perJob),
-      "account#lock#*": "GetItem",
-      "limited#rate#*": "GetItem",
-      "partner#bucket#*": "GetItem",
+      "account#lock#*": "BatchGetItem GetItem",
+      "limited#rate#*": "BatchGetItem GetItem",
+      "partner#bucket#*": "BatchGetItem GetItem",
       "table/JobsTable": "Scan",
       shop_rejected: drain,
       JobsProducerFunction: "InvokeFunction",
       "AWS::StackId": "DescribeStacks",
     });
   });
+});
+
+test("a consumer may take a slot, and wake only the jobs that share its bucket of slots", () => {
+  const limited = (name, bucket) => {
+    const job = defineJob({ name, withoutOverlapping: true });
+    return { ...job, settings: { ...job.settings, concurrency: { limit: 2, bucket } } };
+  };
+  const stack = newStack();
+  const app = newApp(stack, { name: "shop" }, [limited("one", "pool"), limited("two", "pool"), limited("alone")]);
+  const { fn } = deployed(stack);
+  const [one, , alone] = app.jobs.map(({ consumer }) => summary(fn(consumer).statements));
+  expect(one).toMatchObject({ "pool#bucket#*": "BatchGetItem GetItem UpdateItem", "shop-two": "SendMessage" });
+  expect(alone).toMatchObject({ "alone#rate#*": "BatchGetItem GetItem UpdateItem" });
+  expect([one["shop-alone"], alone["shop-one"]]).toEqual([undefined, undefined]);
 });
 
 test("grants cross stacks, and a function can publish to two apps", () => {
@@ -117,7 +168,7 @@ test("a key encrypts the table and every queue, and all who touch them may use i
   const resource = arn(encryptionKey);
   expect(of(app.table).SSESpecification.KMSMasterKeyId).toBe(resource);
   expect(all("AWS::SQS::Queue")).toMatchObject(Array(4).fill({ KmsMasterKeyId: resource }));
-  for (const user of [publisher, operator, app.producer, app.jobs[0].consumer]) {
+  for (const user of [publisher, operator, app.producer, app.healer, app.jobs[0].consumer]) {
     for (const action of ["kms:Decrypt", "kms:GenerateDataKey"]) {
       expect(allows(fn(user).statements, { action, resource })).toBe(true);
     }
@@ -158,6 +209,12 @@ describe("grantPublish refuses", () => {
     expect(() => app.grantPublish(imported, jobs.debounced)).toThrow(/not a role or an imported function/);
     const far = newFunction(new Stack(stack.node.scope, "Far", { env: { region: "us-east-1" } }));
     expect(() => app.grantPublish(far, jobs.debounced)).toThrow(/region us-east-1, but the jobs are in eu-west-1/);
+  });
+
+  test("a function whose log level drops its metrics, and no other", () => {
+    const at = (level) => newFunction(stack, level, { loggingFormat: "JSON", applicationLogLevelV2: level });
+    expect(() => app.grantPublish(at("WARN"), jobs.debounced)).toThrow(/Shop\/WARN has the application log level/);
+    expect(() => app.grantPublish(at("INFO"), jobs.debounced)).not.toThrow();
   });
 
   test("one job name from two apps", () => {

@@ -1,6 +1,8 @@
-import { Duration } from "aws-cdk-lib";
+import { Duration, Stack } from "aws-cdk-lib";
+import { Key } from "aws-cdk-lib/aws-kms";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { expect, test } from "vitest";
+import { APP_METRICS } from "../../lib/format/metric-names.js";
 import * as jobs from "./fixtures/jobs.js";
 import { deployed, logicalId, newApp, newStack } from "./stack.js";
 
@@ -12,7 +14,7 @@ const job = app.job(jobs.debounced);
 const queueNamed = (Value) => [{ Name: "QueueName", Value }];
 
 test("one dead letter or rejected record raises an alarm", () => {
-  const any = { MetricName: "ApproximateNumberOfMessagesVisible", Threshold: 1, EvaluationPeriods: 1 };
+  const any = { MetricName: "ApproximateNumberOfMessagesVisible", Threshold: 1, DatapointsToAlarm: 1 };
   expect(of(job.alarms.deadLetters)).toMatchObject({ ...any, Dimensions: queueNamed("shop_dead-debounced") });
   expect(of(app.producerAlarms.deadLetters)).toMatchObject({ ...any, Dimensions: queueNamed("shop_rejected") });
 });
@@ -20,7 +22,98 @@ test("one dead letter or rejected record raises an alarm", () => {
 test("a timer is not overdue while it may still be delayed", () => {
   const age = { MetricName: "ApproximateAgeOfOldestMessage" };
   expect(of(job.alarms.overdue)).toMatchObject({ ...age, Threshold: 1200, Dimensions: queueNamed("shop-debounced") });
-  expect(of(app.producerAlarms.overdue)).toMatchObject({ ...age, Threshold: 300 });
+  expect(of(app.producerAlarms.overdue)).toMatchObject({ ...age, Threshold: 480 });
+});
+
+test("a message is not overdue for one failure and its retry", () => {
+  expect(of(app.producerAlarms.overdue).Threshold).toBeGreaterThan(of(app.ingressQueue).VisibilityTimeout + 60);
+  const { alarms, consumer } = app.job(jobs.limited);
+  expect(of(alarms.overdue).Threshold).toBeGreaterThan(900 + 2 * of(consumer).Timeout);
+});
+
+/** Judges an alarm each minute over sliding periods, as CloudWatch does. Returns the minutes at which it changes. */
+function changesOf(alarm, valuesAtSeconds, hours = 12) {
+  const { Period, EvaluationPeriods, DatapointsToAlarm } = of(alarm);
+  const changes = [];
+  for (let minute = 0; minute < 60 * hours; minute++) {
+    const periodsAgo = valuesAtSeconds.map((at) => Math.floor((60 * minute - at) / Period));
+    const breaching = new Set(periodsAgo.filter((ago) => ago >= 0 && ago < EvaluationPeriods));
+    if (breaching.size >= DatapointsToAlarm !== (changes.length % 2 === 1)) changes.push(minute);
+  }
+  return changes;
+}
+
+const every = (seconds, from = 0) => Array.from({ length: Math.ceil(43_200 / seconds) }, (_, n) => from + n * seconds);
+
+/** When each run from the third on fails, under the default backoff. */
+function failures(jitter, runSeconds) {
+  let at = runSeconds;
+  const times = Array.from({ length: 60 }, (_, n) => (at += jitter * Math.min(10 * 2 ** n, 900) + runSeconds));
+  return times.slice(1);
+}
+
+test.each([
+  ["a handler that always throws", app.alarms.failingRuns, failures(1, 0), 15],
+  ["the same, with the most jitter", app.alarms.failingRuns, failures(1.25, 0), 15],
+  ["a handler that always times out", app.alarms.failingRuns, failures(1.25, 30), 15],
+  ["the same, after 14 minutes each time", app.alarms.failingRuns, failures(1.25, 855), 60],
+  ["a message that always fails", app.alarms.stuckMessages, every(270, 540), 15],
+  ["the same, at the longest visibility", app.alarms.stuckMessages, every(5130), 90],
+  ["a consumer that crashes on one message", job.alarms.crashing, every(270), 15],
+  [
+    "a busy consumer with the longest timeout that always crashes",
+    app.job(jobs.limited).alarms.crashing,
+    every(60),
+    15,
+  ],
+  ["a loop", app.alarms.loopingRuns, every(60), 1],
+  ["rows that stay overdue", app.alarms.overdueRows, every(3600), 61],
+  ["a healer that keeps failing", app.alarms.healerFailing, every(3600), 61],
+])("%s starts its alarm in time, and once", (_, alarm, times, withinMinutes) => {
+  const [start, ...later] = changesOf(alarm, times);
+  expect(start).toBeLessThanOrEqual(withinMinutes);
+  expect(later).toEqual([]);
+});
+
+test("what a retry or one healing fixes wakes nobody, and an alarm ends after its cause", () => {
+  const { loopingRuns: _, ...patient } = app.alarms;
+  for (const alarm of [...Object.values(patient), job.alarms.crashing]) expect(changesOf(alarm, [100])).toEqual([]);
+  expect(changesOf(app.alarms.failingRuns, failures(1, 0).slice(0, 5))).toHaveLength(2);
+});
+
+test("the app's alarms watch the metrics that the functions write", () => {
+  for (const [sign, MetricName] of Object.entries(APP_METRICS)) {
+    const Dimensions = [{ Name: "service", Value: "shop" }];
+    expect(of(app.alarms[sign])).toMatchObject({ Namespace: "DebounceFor", MetricName, Dimensions, Threshold: 1 });
+  }
+  const errorsOf = (fn) => ({ MetricName: "Errors", Dimensions: [{ Name: "FunctionName", Value: logicalId(fn) }] });
+  expect(of(job.alarms.crashing)).toMatchObject(errorsOf(job.consumer));
+  expect(of(app.alarms.healerFailing)).toMatchObject({ ...errorsOf(app.healer), Statistic: "Minimum" });
+});
+
+test("CloudWatch may publish to a topic of another stack that is encrypted and has a policy", () => {
+  const shop = newStack();
+  const topics = new Stack(shop.node.scope, "Topics");
+  const masterKey = new Key(topics, "Key");
+  newApp(shop, { alarmTopic: new Topic(topics, "Alarms", { masterKey, enforceSSL: true }) });
+  const other = deployed(topics);
+  const granted = {
+    Effect: "Allow",
+    Principal: { Service: "cloudwatch.amazonaws.com" },
+    Condition: { StringEquals: { "aws:SourceAccount": "123456789012" } },
+  };
+  expect(other.of(masterKey).KeyPolicy.Statement[1]).toMatchObject({
+    ...granted,
+    Action: ["kms:Decrypt", "kms:GenerateDataKey*"],
+  });
+  expect(other.all("AWS::SNS::TopicPolicy")[0].PolicyDocument.Statement).toMatchObject([
+    { Effect: "Deny" },
+    { ...granted, Action: "sns:Publish" },
+  ]);
+});
+
+test("a topic with no policy keeps SNS's default one, which lets CloudWatch and others publish", () => {
+  expect(all("AWS::SNS::TopicPolicy")).toEqual([]);
 });
 
 test("a failing message comes round in every period of the stalled alarm", () => {
@@ -34,7 +127,7 @@ test("a failing message comes round in every period of the stalled alarm", () =>
 test("every alarm tells the topic, and stays quiet on an idle queue", () => {
   const topic = [logicalId(alarmTopic)];
   const alarm = { AlarmActions: topic, OKActions: topic, TreatMissingData: "notBreaching" };
-  expect(all("AWS::CloudWatch::Alarm")).toMatchObject(Array(9).fill(alarm));
+  expect(all("AWS::CloudWatch::Alarm")).toMatchObject(Array(16).fill(alarm));
 });
 
 test.each(["Published", "Debounced", "Duplicates", "Succeeded", "Retried", "DeadLettered", "Lateness"])(
@@ -53,7 +146,11 @@ test("the dashboard has a row for each job, and its URL names it", () => {
   const row = ["Events", "Share saved", "Lateness (ms)", "Queue age (s)", "Dead letters"];
   expect(titles.slice(0, 14)).toEqual(["Alarms", "## `debounced`", ...row, "## `limited`", ...row, "## Producer"]);
   const shown = JSON.parse(DashboardBody).widgets[0].properties.alarms.map((arn) => arn.split(":alarm:")[1]);
-  expect(shown).toEqual(all("AWS::CloudWatch::Alarm").map(({ AlarmName }) => AlarmName));
+  expect(shown.sort()).toEqual(
+    all("AWS::CloudWatch::Alarm")
+      .map(({ AlarmName }) => AlarmName)
+      .sort(),
+  );
   expect(DashboardName).toBe("shop-us-east-1");
   expect(app.dashboardUrl.endsWith(`/shop-${stack.region}`)).toBe(true);
 });

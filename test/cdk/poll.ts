@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   DeleteMessageCommand,
@@ -5,7 +6,6 @@ import {
   GetQueueUrlCommand,
   ReceiveMessageCommand,
 } from "@aws-sdk/client-sqs";
-import { expect } from "vitest";
 
 export async function queueUrl(sqs, nameOrArn) {
   return (await sqs.send(new GetQueueUrlCommand({ QueueName: nameOrArn.split(":").at(-1) }))).QueueUrl;
@@ -47,6 +47,6 @@ async function deliver(sqs, { mapping, invoke }) {
     body: message.Body,
     attributes: message.Attributes,
   }));
-  expect(await invoke({ Records })).toEqual({ batchItemFailures: [] });
+  assert.deepEqual(await invoke({ Records }), { batchItemFailures: [] });
   for (const { ReceiptHandle } of Messages) await sqs.send(new DeleteMessageCommand({ QueueUrl, ReceiptHandle }));
 }

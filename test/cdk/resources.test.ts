@@ -1,14 +1,16 @@
 import { Duration, NestedStack, RemovalPolicy, Stack } from "aws-cdk-lib";
-import { Template } from "aws-cdk-lib/assertions";
 import { AttributeType, Table, TableV2 } from "aws-cdk-lib/aws-dynamodb";
 import { Vpc } from "aws-cdk-lib/aws-ec2";
+import { Alias } from "aws-cdk-lib/aws-kms";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { defineJob } from "debounce-for";
 import { describe, expect, test } from "vitest";
 import { readManifests } from "../../lib/format/manifest.js";
-import { readWirings } from "../../lib/format/wiring.js";
+import { readWirings, TABLE_TAG } from "../../lib/format/wiring.js";
+import { MAX_RECEIVE_COUNT, visibilityTimeoutSeconds } from "../../lib/job/limits.js";
 import * as jobs from "./fixtures/jobs.js";
-import { deployed, entry, logicalId, newApp, newStack } from "./stack.js";
+import released from "./fixtures/release-0.1.json";
+import { deployed, entry, fixture, logicalId, newApp, newStack } from "./stack.js";
 
 const string = (name) => ({ name, type: AttributeType.STRING });
 const tableProps = { partitionKey: string("pk"), sortKey: string("sk"), timeToLiveAttribute: "ttl" };
@@ -16,7 +18,7 @@ const tableProps = { partitionKey: string("pk"), sortKey: string("sk"), timeToLi
 describe("with the defaults", () => {
   const stack = newStack();
   const app = newApp(stack, {}, [jobs.debounced, jobs.limited]);
-  const { of, fn, arn, all, ids, outputs } = deployed(stack);
+  const { of, fn, arn, all, ids, outputs, template } = deployed(stack);
   const job = app.job(jobs.debounced);
 
   test("the ids and names of what holds data never change, since a change would replace it", () => {
@@ -39,10 +41,15 @@ describe("with the defaults", () => {
     `);
   });
 
-  test("the table and the logs outlive the stack", () => {
-    const template = Template.fromStack(stack);
-    template.allResources("AWS::DynamoDB::Table", { DeletionPolicy: "Retain" });
-    template.allResources("AWS::Logs::LogGroup", { DeletionPolicy: "Retain", Properties: { RetentionInDays: 30 } });
+  test("what holds events or logs outlives its job and its stack, but not a failed first deploy", () => {
+    const kept = { DeletionPolicy: "RetainExceptOnCreate", UpdateReplacePolicy: "Retain" };
+    const resource = (construct) => template.Resources[logicalId(construct)];
+    const holders = [app.table, app.ingressQueue, app.rejectedQueue, ...app.jobs.map((it) => it.deadLetterQueue)];
+    for (const holder of holders) expect(resource(holder)).toMatchObject(kept);
+    expect(ids("AWS::Logs::LogGroup").map((id) => template.Resources[id])).toMatchObject(
+      Array(5).fill({ ...kept, Properties: { RetentionInDays: 30 } }),
+    );
+    expect(resource(job.queue)).toMatchObject({ DeletionPolicy: "Delete", UpdateReplacePolicy: "Delete" });
     expect(of(app.table)).toMatchObject({
       BillingMode: "PAY_PER_REQUEST",
       TimeToLiveSpecification: { AttributeName: "ttl", Enabled: true },
@@ -59,6 +66,35 @@ describe("with the defaults", () => {
     });
   });
 
+  test("a message that always fails reaches the dead-letter queue with nine days left to read it, at any timeout", () => {
+    for (const queue of [app.ingressQueue, ...app.jobs.map((it) => it.queue)]) {
+      const { VisibilityTimeout, RedrivePolicy, MessageRetentionPeriod } = of(queue);
+      const days = (VisibilityTimeout * RedrivePolicy.maxReceiveCount) / 86_400;
+      expect(days > 3 || RedrivePolicy.maxReceiveCount === MAX_RECEIVE_COUNT).toBe(true);
+      expect(MessageRetentionPeriod / 86_400 - days).toBeGreaterThan(9);
+    }
+  });
+
+  test("a kept queue is made only once its name is free, and names its table", () => {
+    const [step] = ids("AWS::CloudFormation::CustomResource");
+    const kept = ids("AWS::SQS::Queue").filter((id) => template.Resources[id].DeletionPolicy !== "Delete");
+    const names = kept.map((id) => template.Resources[id].Properties.QueueName);
+    expect(new Set(template.Resources[step].Properties.Queues)).toEqual(new Set(names));
+    for (const id of kept) {
+      expect(template.Resources[id].DependsOn).toEqual([step]);
+      expect(template.Resources[id].Properties.Tags).toEqual([
+        { Key: TABLE_TAG, Value: { Ref: logicalId(app.table) } },
+      ]);
+    }
+  });
+
+  test("the healer runs every hour, and knows every job", () => {
+    expect(all("AWS::Events::Rule")).toMatchObject([
+      { ScheduleExpression: "rate(1 hour)", State: "ENABLED", Targets: [{ Arn: arn(app.healer) }] },
+    ]);
+    expect(fn(app.healer).environment).toEqual(fn(app.producer).environment);
+  });
+
   test("a consumer may feed its own queue, and answers for each message", () => {
     expect(fn(job.consumer)).toMatchObject({ RecursiveLoop: "Allow", Runtime: "nodejs24.x", Architectures: ["arm64"] });
     expect(fn(job.consumer).mapping).toEqual({
@@ -72,8 +108,8 @@ describe("with the defaults", () => {
   test("timeouts follow the job's", () => {
     const timeouts = app.jobs.map(({ consumer, queue }) => [fn(consumer).Timeout, of(queue).VisibilityTimeout]);
     expect(timeouts).toEqual([
-      [45, 270],
-      [855, 5130],
+      [45, visibilityTimeoutSeconds(jobs.debounced.settings)],
+      [855, visibilityTimeoutSeconds(jobs.limited.settings)],
     ]);
   });
 
@@ -116,13 +152,34 @@ test("default names differ between constructs and stacks, and leave room for the
   expect(deployed(one).of(apps[0].jobs[0].deadLetterQueue).QueueName).toHaveLength(80);
 });
 
-test("thirty jobs with the longest names fit a stack and the producer's environment", () => {
+test("an upgrade from release 0.1 replaces no table, queue or log group", () => {
+  const stack = newStack();
+  newApp(stack, {}, [jobs.debounced, jobs.limited]);
+  newApp(stack, { name: "shop" }, [jobs.batched], "Named");
+  const { Resources } = deployed(stack).template;
+  // The properties for which CloudFormation makes a new resource.
+  const fixed = ["TableName", "KeySchema", "LocalSecondaryIndexes", "QueueName", "FifoQueue", "LogGroupName"];
+  const identity = ({ Type, Properties }) => [Type, ...fixed.map((name) => Properties[name])];
+
+  expect(Object.keys(released)).toHaveLength(17);
+  for (const [id, before] of Object.entries(released)) expect(identity(Resources[id]), id).toEqual(identity(before));
+});
+
+test("thirty jobs with the longest names fit a stack, its outputs, its policies and the environments", () => {
   const stack = newStack();
   const many = Array.from({ length: 30 }, (_, i) =>
-    defineJob({ name: `${i}`.padEnd(48, "j"), withoutOverlapping: true }),
+    defineJob({ name: `${i}`.padEnd(48, "j"), withoutOverlapping: true, rateLimit: { limit: 1, per: "1s" } }),
   );
-  const app = newApp(stack, {}, many);
-  expect(JSON.stringify(deployed(stack).fn(app.producer).environment).length).toBeLessThan(2048);
+  const app = newApp(stack, { alarmTopic: new Topic(stack, "Alarms") }, many);
+  const { fn, template, outputs, all } = deployed(stack);
+  expect(JSON.stringify(fn(app.producer).environment).length).toBeLessThan(2048);
+  // With room for the user's own resources, under CloudFormation's 500 and 1 MB.
+  expect(Object.keys(template.Resources).length).toBeLessThan(430);
+  expect(JSON.stringify(template, null, 1).length).toBeLessThan(800_000);
+  for (const { PolicyDocument } of all("AWS::IAM::Policy"))
+    expect(JSON.stringify(PolicyDocument).length).toBeLessThan(10_240);
+  for (const { OutputValue } of outputs) expect(OutputValue.length).toBeLessThan(4096);
+  expect(readManifests(outputs)).toMatchObject([{ jobs: many.map((job) => job.settings) }]);
 });
 
 test("function options pass through, a function's own before the defaults", () => {
@@ -143,7 +200,7 @@ test("function options pass through, a function's own before the defaults", () =
     ],
     producer: { entry, timeout: Duration.minutes(2), reservedConcurrentExecutions: 3 },
   });
-  const { fn, of } = deployed(stack);
+  const { fn, of, template } = deployed(stack);
   const { consumer, queue } = app.job(jobs.debounced);
   expect(fn(consumer)).toMatchObject({
     MemorySize: 2048,
@@ -155,7 +212,7 @@ test("function options pass through, a function's own before the defaults", () =
   expect(fn(app.producer)).toMatchObject({ MemorySize: 1024, Timeout: 120, ReservedConcurrentExecutions: 3 });
   expect(of(app.ingressQueue).VisibilityTimeout).toBe(720);
   expect(of(queue).QueueName).toBe("shop-debounced");
-  Template.fromStack(stack).allResources("AWS::DynamoDB::Table", { DeletionPolicy: "Delete" });
+  expect(JSON.stringify(template)).not.toMatch(/Retain|CustomResource/);
 });
 
 test.each([
@@ -166,7 +223,24 @@ test.each([
   const stack = newStack();
   const app = newApp(stack, { table: make(stack) });
   expect(app.node.tryFindChild("Table")).toBeUndefined();
+  expect(JSON.stringify(deployed(stack).template)).not.toContain("dynamodb:Scan");
   expect(readWirings(deployed(stack).fn(app.producer).environment)[0].table).toMatch(name);
+});
+
+test("selfHealing turns the healer on for the user's table, or off with its alarms", () => {
+  const stack = newStack();
+  expect(newApp(stack, { table: new Table(stack, "Mine", tableProps), selfHealing: true }).healer).toBeDefined();
+  const { healer, alarms } = newApp(stack, { selfHealing: false }, [jobs.unique], "Other");
+  expect([healer, alarms.overdueRows, alarms.healerFailing]).toEqual([undefined, undefined, undefined]);
+});
+
+test("a FIFO topic is refused, defined or imported", () => {
+  const stack = newStack();
+  const app = newApp(stack);
+  const imported = Topic.fromTopicArn(stack, "Theirs", "arn:aws:sns:us-east-1:123456789012:edits.fifo");
+  for (const topic of [new Topic(stack, "Edits", { fifo: true }), imported]) {
+    expect(() => app.subscribeToTopic(topic)).toThrow(/is a FIFO topic/);
+  }
 });
 
 test("a topic of another stack and an event pattern reach the producer, and keep what cannot be delivered", () => {
@@ -179,12 +253,13 @@ test("a topic of another stack and an event pattern reach the producer, and keep
   expect(all("AWS::SNS::Subscription")).toMatchObject([
     { Endpoint: producer, RedrivePolicy: { deadLetterTargetArn: rejected } },
   ]);
-  expect(all("AWS::Events::Rule")).toMatchObject([
+  expect(all("AWS::Events::Rule").filter((rule) => rule.EventPattern)).toMatchObject([
     { EventPattern: { source: ["shop"] }, Targets: [{ Arn: producer, DeadLetterConfig: { Arn: rejected } }] },
   ]);
 });
 
 const ownTable = (props) => (stack) => ({ table: new Table(stack, "Mine", { ...tableProps, ...props }) });
+const logLevel = (applicationLogLevelV2) => ({ loggingFormat: "JSON", applicationLogLevelV2 });
 const consumers =
   (...list) =>
   () => ({ consumers: list.map((own) => ({ job: jobs.debounced, entry, ...own })) });
@@ -199,6 +274,20 @@ test.each([
     /Job "debounced": entry is "nowhere.ts", which is not a file/,
   ],
   ["a consumer's timeout", consumers({ timeout: Duration.minutes(1) }), /Set timeout in defineJob/],
+  [
+    "a consumer's log level that drops the metrics",
+    consumers(logLevel("WARN")),
+    /log level WARN, at which Lambda drops/,
+  ],
+  ["such a level for all functions", () => ({ functionDefaults: logLevel("ERROR") }), /log level ERROR/],
+  ["such a level for the producer", () => ({ producer: { entry, ...logLevel("FATAL") } }), /Producer\/Function has/],
+  ["a producer with no handler", () => ({ producer: { entry: fixture("jobs") } }), /handler = createProducer/],
+  ["a FIFO topic for alarms", (stack) => ({ alarmTopic: new Topic(stack, "T", { fifo: true }) }), /is a FIFO topic/],
+  [
+    "a topic for alarms under AWS's key",
+    (stack) => ({ alarmTopic: new Topic(stack, "T", { masterKey: Alias.fromAliasName(stack, "K", "alias/aws/sns") }) }),
+    /Use a key of your own/,
+  ],
   ["no producer", () => ({ producer: undefined }), /Write producer: \{ definitions/],
   ["a long name", () => ({ name: "n".repeat(27) }), /Use 1 to 26 letters/],
   ["a name that is a token", (stack) => ({ name: stack.region }), /not known until deployment/],

@@ -22,16 +22,23 @@ export function newApp(scope, props = {}, listed = [jobs.debounced], id = "Jobs"
   });
 }
 
-export function newFunction(scope, id = "Api") {
-  return new Lambda(scope, id, { runtime: Runtime.NODEJS_24_X, handler: "index.handler", code: Code.fromInline("//") });
+export function newFunction(scope, id = "Api", props = {}) {
+  return new Lambda(scope, id, {
+    runtime: Runtime.NODEJS_24_X,
+    handler: "index.handler",
+    code: Code.fromInline("//"),
+    ...props,
+  });
 }
 
 export const logicalId = (construct) => Stack.of(construct).getLogicalId(construct.node.defaultChild);
 
 /** The stack as it would be deployed. `of` takes a construct. */
 export function deployed(stack, options) {
-  const result = deployment(Template.fromStack(stack).toJSON(), options);
+  const template = Template.fromStack(stack).toJSON();
+  const result = deployment(template, options);
   return {
+    template,
     ...result,
     of: (construct) => result.properties(logicalId(construct)),
     fn: (construct) => result.lambda(logicalId(construct)),

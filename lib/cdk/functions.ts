@@ -1,12 +1,13 @@
-import { Validations } from "aws-cdk-lib";
+import { Stack, Validations } from "aws-cdk-lib";
 import { ManagedPolicy, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
-import { Architecture, Runtime, RuntimeFamily } from "aws-cdk-lib/aws-lambda";
+import { Architecture, CfnFunction, Runtime, RuntimeFamily } from "aws-cdk-lib/aws-lambda";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
 import { NodejsFunction, type NodejsFunctionProps } from "aws-cdk-lib/aws-lambda-nodejs";
 import { LogGroup } from "aws-cdk-lib/aws-logs";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
 import { MESSAGES_PER_INVOCATION } from "../job/limits.js";
+import { invalidArgument } from "../support/errors.js";
 import { ESBUILD_OPTIONS, requireEsbuild } from "./bundling.js";
 import type { FunctionOptions } from "./props.js";
 import type { Setup } from "./setup.js";
@@ -14,14 +15,23 @@ import type { Setup } from "./setup.js";
 /** The oldest supported releases of the CDK have no constant for it. */
 const NODEJS_24 = new Runtime("nodejs24.x", RuntimeFamily.NODEJS, { supportsInlineCode: true });
 
-/** Makes a function that is fed by `queue`, with its role and log group. */
-export function createQueueFunction(
-  scope: Construct,
-  { functionDefaults: defaults, logRetention: retention, removalPolicy }: Setup,
-  queue: IQueue,
-  own: FunctionOptions & NodejsFunctionProps,
-): NodejsFunction {
-  const { maxConcurrency, ...options } = { ...defaults, ...own };
+type Options = FunctionOptions & NodejsFunctionProps;
+
+/** Makes a function that is fed by `queue`. */
+export function createQueueFunction(scope: Construct, setup: Setup, queue: IQueue, own: Options): NodejsFunction {
+  const fn = createFunction(scope, setup, own);
+  const { maxConcurrency } = { ...setup.functionDefaults, ...own };
+  // No batching window: any at all can add 20 seconds on a quiet queue.
+  fn.addEventSource(
+    new SqsEventSource(queue, { batchSize: MESSAGES_PER_INVOCATION, reportBatchItemFailures: true, maxConcurrency }),
+  );
+  return fn;
+}
+
+/** Makes a function with its role and log group. */
+export function createFunction(scope: Construct, setup: Setup, own: Options): NodejsFunction {
+  const { functionDefaults: defaults, logRetention: retention, removalPolicy } = setup;
+  const options = { ...defaults, ...own };
   // The runtime's copy of the SDK may be too old to know the request timeouts that leases rely on.
   const bundling = { ...ESBUILD_OPTIONS, bundleAwsSDK: true, ...defaults.bundling, ...own.bundling };
   if (!bundling.forceDockerBundling) requireEsbuild();
@@ -42,11 +52,17 @@ export function createQueueFunction(
     const reason = "The runtime is pinned to a long-term release, so that updating the CDK does not change it.";
     acknowledge(fn, { id: "AwsSolutions-L1", reason });
   }
-  // No batching window: any at all can add 20 seconds on a quiet queue.
-  fn.addEventSource(
-    new SqsEventSource(queue, { batchSize: MESSAGES_PER_INVOCATION, reportBatchItemFailures: true, maxConcurrency }),
-  );
+  assertKeepsMetrics(fn);
   return fn;
+}
+
+/** Metrics are log lines with no level, which Lambda takes for INFO. */
+export function assertKeepsMetrics(fn: Construct): void {
+  const resource = fn.node.defaultChild;
+  const level = resource instanceof CfnFunction && Stack.of(fn).resolve(resource.loggingConfig)?.applicationLogLevel;
+  if (!["WARN", "ERROR", "FATAL"].includes(level)) return;
+  const problem = `${fn.node.path} has the application log level ${level}, at which Lambda drops the log lines that carry the metrics.`;
+  throw invalidArgument(`${problem} Use INFO, and set the level of your own logger instead.`);
 }
 
 /** The CDK's default role may write to every log group of the account. */
@@ -64,6 +80,6 @@ function createRole(scope: Construct, isInVpc: boolean): Role {
 }
 
 /** Gives cdk-nag the reason for a finding, on the releases of the CDK that can carry one. */
-function acknowledge(scope: Construct, finding: { id: string; reason: string }): void {
+export function acknowledge(scope: Construct, finding: { id: string; reason: string }): void {
   Validations?.of(scope).acknowledge?.(finding);
 }

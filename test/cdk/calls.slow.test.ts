@@ -7,10 +7,12 @@ import * as admin from "debounce-for/admin";
 import { handle } from "debounce-for/consumer";
 import { createProducer } from "debounce-for/producer";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { createHandler as createHealer } from "../../lib/admin/heal.js";
 import { createRuntime, withRuntime } from "../../lib/aws/runtime.js";
 import { readWirings } from "../../lib/format/wiring.js";
 import { createTable, localConfig } from "../../lib/local/dynamo-server.js";
 import { startServers } from "../../lib/local/servers.js";
+import { systemClock } from "../../lib/support/clock.js";
 import * as definitions from "./fixtures/jobs.js";
 import { allows, startRecorder } from "./iam.js";
 import { drain, queueUrl } from "./poll.js";
@@ -32,13 +34,14 @@ afterAll(() => Promise.all([recorder.stop(), servers.stop()]));
 /** fauxqs knows a queue only by the URL that it gave it. */
 let queuePrefix;
 
-function lambda(construct, handler) {
+function lambda(construct, handler, clock = systemClock) {
   const { id, environment, Timeout } = fn(construct);
   const config = { ...localConfig(recorder.endpoint), credentials: { accessKeyId: id, secretAccessKey: "local" } };
   const runtime = createRuntime({
     dynamo: new DynamoDBClient(config),
     sqs: new SQSClient(config),
     wirings: () => readWirings(environment).map((wiring) => ({ ...wiring, queuePrefix })),
+    clock,
     log() {},
   });
   const context = { getRemainingTimeInMillis: () => 1000 * Timeout };
@@ -46,7 +49,7 @@ function lambda(construct, handler) {
 }
 
 const redriven = [];
-let rejected;
+let rejected, healed;
 
 beforeAll(async () => {
   await createTable(servers.dynamo, logicalId(app.table));
@@ -88,7 +91,11 @@ beforeAll(async () => {
     await admin.status(jobs);
     await admin.repair(jobs);
     rejected = await admin.rejected(jobs[0]);
+    for (const job of jobs) await publish(job, { id: "stranded" });
   }).invoke();
+
+  const later = { ...systemClock, now: () => Date.now() + 3_600_000 };
+  healed = await lambda(app.healer, createHealer(jobs.map((job) => job.settings)), later).invoke();
 });
 
 const callsBy = (construct) => recorder.calls.filter(({ caller }) => caller === logicalId(construct));
@@ -102,10 +109,11 @@ test("the run reached locks, buckets, wake-ups, dead letters and rejections", ()
   expect(wakes(charge, refund) || wakes(refund, charge)).toBe(true);
   expect(redriven).toHaveLength(jobs.length);
   expect(rejected.records).toHaveLength(1);
+  expect(healed.filter(({ overdue }) => overdue > 0)).toHaveLength(jobs.length);
 });
 
 test("each function's policy allows every call that it made", () => {
-  for (const construct of [app.producer, operator, ...publishers, ...app.jobs.map((job) => job.consumer)]) {
+  for (const construct of [app.producer, app.healer, operator, ...publishers, ...app.jobs.map((job) => job.consumer)]) {
     expect(callsBy(construct).length).toBeGreaterThan(0);
     expect(refused(construct, callsBy(construct))).toEqual([]);
   }

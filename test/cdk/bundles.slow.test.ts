@@ -48,6 +48,10 @@ test("synth bundles a handler without running it, and makes a producer from the 
   const testApp = await startTestApp([handle(jobs.unique, () => {})]);
   onTestFinished(testApp.stop);
   expect(await handler({ job: "unique", payload: { id: 1 } })).toMatchObject({ ok: true, accepted: true });
+
+  const load = (lambda) => createRequire(import.meta.url)(join(codeOf(lambda), "index.cjs")).handler;
+  expect(await load(app.healer)()).toMatchObject([{ job: "unique", overdue: 0 }]);
+  expect(load(app.node.findChild("Reclaim").node.findChild("Function"))).toBeTypeOf("function");
 });
 
 test("definitions that lack a job are refused", () => {

@@ -1,0 +1,59 @@
+// Works out the figures of "The bill for standing still" in docs/cost.md.
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { COUNTER_METRICS } from "../../lib/format/metric-names.js";
+import { costOf } from "../../lib/replay/prices.js";
+import * as jobs from "./fixtures/jobs.js";
+import { deployed, newApp, newStack } from "./stack.js";
+
+const HOURS = 730;
+const MONTHLY = { alarmMetric: 0.1, metric: 0.3, dashboard: 3 };
+/** Five pollers for each queue, each asking again after 20 seconds. */
+const IDLE_RECEIVES = 5 * 180 * HOURS;
+/** The counters and the lateness. */
+const METRICS_OF_A_JOB = Object.keys(COUNTER_METRICS).length + 1;
+/** The same sums for the template of release 0.1, which had four alarm metrics for each queue function. */
+const RELEASED = { app: 0.66, job: 2.76 };
+
+/** An hourly scan: half a read unit for each 4 KB, and an assumed 5 MB a second at 512 MB. */
+function healing(rows, rowBytes) {
+  const bytes = rows * rowBytes;
+  const pass = { invocations: 1, readUnits: Math.max(1, bytes / 4096) / 2, gbSeconds: 0.5 * (1 + bytes / 5e6) };
+  return HOURS * costOf(pass).total;
+}
+
+function billOf(listed) {
+  const stack = newStack();
+  newApp(stack, {}, listed);
+  const { all } = deployed(stack);
+  const watched = all("AWS::CloudWatch::Alarm").flatMap(({ Metrics }) => Metrics?.filter((it) => it.MetricStat) ?? 1);
+  return {
+    alarms: watched.length * MONTHLY.alarmMetric,
+    metrics: listed.length * METRICS_OF_A_JOB * MONTHLY.metric,
+    polling: costOf({ sqsRequests: all("AWS::Lambda::EventSourceMapping").length * IDLE_RECEIVES }).total,
+    healer: all("AWS::Events::Rule").length * healing(0, 0),
+    dashboard: all("AWS::CloudWatch::Dashboard").length * MONTHLY.dashboard,
+  };
+}
+
+const [one, two] = [billOf([jobs.debounced]), billOf([jobs.debounced, jobs.batched])];
+const parts = (of) => Object.fromEntries(Object.keys(one).map((item) => [item, of(item)]));
+const job = parts((item) => two[item] - one[item]);
+const app = parts((item) => one[item] - job[item]);
+const total = (bill) => Object.values(bill).reduce((sum, dollars) => sum + dollars);
+const page = readFileSync("docs/cost.md", "utf8");
+const row = (...dollars) => `| ${dollars.map((it) => `$${Math.abs(it).toFixed(2)}`).join(" | ")} |`;
+
+test("the docs state what the template costs", () => {
+  for (const item of Object.keys(one)) expect(page).toContain(row(app[item], job[item]));
+  expect(page).toContain(`| Total ${row(total(app), total(job))}`);
+});
+
+test.each([1, 3, 30])("%i jobs cost at most a fifth more than in release 0.1, even with no dashboard", (count) => {
+  expect(total(app) - app.dashboard + count * total(job)).toBeLessThan(1.2 * (RELEASED.app + count * RELEASED.job));
+});
+
+test("healing a million rows of 400 bytes costs under $5, as the docs state", () => {
+  expect(healing(1e6, 400)).toBeLessThan(5);
+  expect(page).toContain(row(...[200, 400, 1024].map((bytes) => healing(1e6, bytes))));
+});
