@@ -14,12 +14,16 @@ const source = (name: string) => fileURLToPath(new URL(`../functions/${name}.ts`
 
 const app = new App();
 Validations.of(app).addPlugins(new AwsSolutionsChecks(app));
-const stack = new Stack(app, "DebounceForExample", { description: "A product catalogue that shows debounce-for" });
+// `--context suffix=-mine` deploys a second copy beside the first.
+export const suffix: string = app.node.tryGetContext("suffix") ?? "";
+export const stack = new Stack(app, `DebounceForExample${suffix}`, {
+  description: "A product catalogue that shows debounce-for",
+});
 
-// `cdk destroy` should leave nothing of an example. Without this, tables and logs are kept.
+// `cdk destroy` should leave nothing of an example. Without this, tables, logs and dead letters are kept.
 const removalPolicy = RemovalPolicy.DESTROY;
 
-const catalogue = new Table(stack, "Catalogue", {
+export const catalogue = new Table(stack, "Catalogue", {
   partitionKey: { name: "pk", type: AttributeType.STRING },
   billingMode: BillingMode.PAY_PER_REQUEST,
   pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
@@ -29,7 +33,7 @@ const environment = { CATALOGUE_TABLE: catalogue.tableName };
 const marketplaceUrl: string = app.node.tryGetContext("marketplaceUrl") ?? "";
 
 const jobs = new DebounceFor(stack, "Jobs", {
-  name: "catalogue",
+  name: `catalogue${suffix}`,
   producer: { entry: source("producer") },
   consumers: [
     { job: reindexProduct, entry: source("reindex-product"), environment },

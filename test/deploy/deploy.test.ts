@@ -1,40 +1,23 @@
 // The steps of one deployment to moto, in order.
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { CloudFormationClient, DescribeStacksCommand, ListStackResourcesCommand } from "@aws-sdk/client-cloudformation";
-import { DynamoDBClient, GetItemCommand, ListTablesCommand } from "@aws-sdk/client-dynamodb";
-import {
-  CreateQueueCommand,
-  DeleteQueueCommand,
-  ListQueuesCommand,
-  SendMessageCommand,
-  SQSClient,
-} from "@aws-sdk/client-sqs";
-import { unmarshall } from "@aws-sdk/util-dynamodb";
+import { ListTablesCommand } from "@aws-sdk/client-dynamodb";
+import { ListQueuesCommand, SendMessageCommand } from "@aws-sdk/client-sqs";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { readManifests } from "../../lib/format/manifest.js";
 import { deadLetterQueue, ingressQueue, rejectedQueue } from "../../lib/format/wiring.js";
-import { deployment } from "../cdk/deployment.js";
-import { allows, startRecorder } from "../cdk/iam.js";
-import { drain, messagesIn, queueUrl } from "../cdk/poll.js";
+import { allows } from "../cdk/iam.js";
+import { drain, messagesIn } from "../cdk/poll.js";
 import { request, startMarketplace } from "../example/helpers.js";
-import { startLambda } from "./lambda.js";
+import { runChecks } from "./checks.js";
+import { prepareExample } from "./example.js";
 import { startMoto } from "./moto.js";
+import { startStandIns } from "./stand-ins.js";
 
-const StackName = "DebounceForExample";
 const directory = mkdtempSync(join(tmpdir(), "debounce-for-deploy-"));
-const assembly = join(directory, "cdk.out");
-const lambdas = [];
-let moto, recorder, marketplace, cloudFormation, dynamo, sqs, printed, stack, manifest;
+let moto, marketplace, example, app, standIns, lambdas, recorder, dynamo, sqs, printed, manifest, catalogueRow;
 
-const named = (part) => lambdas.find(({ id }) => id.includes(part));
-
-async function catalogueRow(pk) {
-  const TableName = named("Api").environment.CATALOGUE_TABLE;
-  const { Item } = await dynamo.send(new GetItemCommand({ TableName, Key: { pk: { S: pk } } }));
-  return Item && unmarshall(Item);
-}
+const named = (part) => standIns.named(part);
 
 /** Sums a metric over the functions' logs, as CloudWatch would. */
 function counted(job, metric) {
@@ -44,34 +27,17 @@ function counted(job, metric) {
 
 beforeAll(async () => {
   moto = await startMoto(directory);
-  const { endpoint } = moto;
-  [cloudFormation, dynamo, sqs] = [CloudFormationClient, DynamoDBClient, SQSClient].map(
-    (Client) => new Client({ endpoint }),
-  );
-  recorder = await startRecorder({ dynamoEndpoint: endpoint, sqsEndpoint: endpoint });
   marketplace = await startMarketplace([[429, { "retry-after": "1" }]]);
-
-  await moto.cdk("synth", "--quiet", "--output", assembly, "--context", `marketplaceUrl=${marketplace.url}`);
-  await moto.cdk("bootstrap", "--app", assembly);
-  printed = await moto.cdk("deploy", "--app", assembly, "--method=direct", "--require-approval=never");
-
-  const { StackResourceSummaries: made } = await cloudFormation.send(new ListStackResourcesCommand({ StackName }));
-  const physicalIds = Object.fromEntries(made.map((it) => [it.LogicalResourceId, it.PhysicalResourceId]));
-  stack = deployment(JSON.parse(readFileSync(join(assembly, `${StackName}.template.json`), "utf8")), { physicalIds });
-  [manifest] = readManifests((await cloudFormation.send(new DescribeStacksCommand({ StackName }))).Stacks[0].Outputs);
-
-  for (const fn of stack.ids("AWS::Lambda::Function").map(stack.lambda)) {
-    lambdas.push(startLambda(fn, await moto.download(fn.Code), recorder.endpoint));
-  }
-  // moto swallows what is sent to a queue that has had an event source mapping.
-  for (const { EventSourceArn } of stack.all("AWS::Lambda::EventSourceMapping")) {
-    await sqs.send(new DeleteQueueCommand({ QueueUrl: await queueUrl(sqs, EventSourceArn) }));
-    await sqs.send(new CreateQueueCommand({ QueueName: EventSourceArn.split(":").at(-1) }));
-  }
+  example = await prepareExample(moto, directory, { marketplaceUrl: marketplace.url });
+  await example.bootstrap();
+  app = await example.deploy();
+  standIns = await startStandIns(moto, app);
+  ({ dynamo, sqs, printed, manifest, catalogueRow } = app);
+  ({ lambdas, recorder } = standIns);
 });
 
 afterAll(async () => {
-  for (const running of [...lambdas, recorder, marketplace, moto]) await running?.stop();
+  for (const running of [standIns, marketplace, moto]) await running?.stop();
   rmSync(directory, { recursive: true, force: true });
 });
 
@@ -88,7 +54,7 @@ test("a burst through the API and the producer is indexed once, with its last ed
     expect(reply.statusCode).toBe(200);
   }
   const record = { job: "reindex-product", payload: { productId: "kettle" } };
-  expect(await named("Producer").invoke([record, record, record])).toMatchObject(Array(3).fill({ ok: true }));
+  expect(await named("JobsProducer").invoke([record, record, record])).toMatchObject(Array(3).fill({ ok: true }));
   await drain(sqs, lambdas);
 
   expect(await catalogueRow("index#kettle")).toMatchObject({ name: "Kettle 5", version: 5 });
@@ -110,7 +76,7 @@ test("an import through the ingress queue is saved and indexed, and its bad reco
 });
 
 test("a price gets through after a 429, and a deleted product leaves the index", async () => {
-  await named("Producer").invoke({ job: "push-price", payload: { productId: "kettle" } });
+  await named("JobsProducer").invoke({ job: "push-price", payload: { productId: "kettle" } });
   await named("Api").invoke(request("DELETE", "pan"));
   await drain(sqs, lambdas);
 
@@ -121,9 +87,18 @@ test("a price gets through after a 429, and a deleted product leaves the index",
   }
 });
 
+test("the checks of test:aws pass, or say that they need AWS", async () => {
+  const results = await runChecks(app, standIns);
+  expect(
+    results.map(({ result }) => result),
+    JSON.stringify(results),
+  ).toEqual(["passed", "passed", "passed", "needs AWS", "needs AWS"]);
+});
+
 test("each function's policy allows every call that it made", () => {
-  expect(lambdas).toHaveLength(5);
-  for (const { id, statements } of lambdas) {
+  const ofExample = lambdas.filter(({ id }) => !id.startsWith("Probe"));
+  expect(ofExample).toHaveLength(6);
+  for (const { id, statements } of ofExample) {
     const made = recorder.calls.filter(({ caller }) => caller === id);
     expect(made.length, id).toBeGreaterThan(0);
     expect(made.filter((call) => !allows(statements, call))).toEqual([]);
@@ -133,14 +108,14 @@ test("each function's policy allows every call that it made", () => {
 test("the API's policy allows none of the producer's calls for other jobs", () => {
   const others = recorder.calls.filter(
     ({ caller, resource, keys }) =>
-      caller === named("Producer").id && !`${resource} ${keys}`.includes("reindex-product"),
+      caller === named("JobsProducer").id && !`${resource} ${keys}`.includes("reindex-product"),
   );
   expect(others.length).toBeGreaterThan(0);
   expect(others.filter((call) => allows(named("Api").statements, call))).toEqual([]);
 });
 
 test("cdk destroy leaves no table or queue", async () => {
-  await moto.cdk("destroy", "--app", assembly, "--force");
+  await example.destroy();
   expect((await dynamo.send(new ListTablesCommand())).TableNames).toEqual([]);
   expect((await sqs.send(new ListQueuesCommand())).QueueUrls ?? []).toEqual([]);
 });

@@ -4,12 +4,13 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
+import { localConfig } from "../../lib/local/dynamo-server.js";
 
 const run = promisify(execFile);
 
 /** Starts moto on a free loopback port. `directory` takes the CDK's output and the downloaded bundles. */
 export async function startMoto(directory) {
-  execFileSync(".ci/install-moto", { stdio: "inherit" });
+  execFileSync(".ci/install", ["moto", "flask", "flask-cors"], { stdio: "inherit" });
   const server = spawn(".tools/moto/bin/moto_server", ["-H", "127.0.0.1", "-p", "0"], {
     stdio: ["ignore", "ignore", "pipe"],
   });
@@ -44,11 +45,8 @@ export async function startMoto(directory) {
   };
   return {
     endpoint,
-    /** Resolves to all that the command printed. */
-    async cdk(...args) {
-      const { stdout, stderr } = await run("node_modules/.bin/cdk", [...args, "--no-notices"], { env });
-      return stdout + stderr;
-    },
+    env,
+    config: localConfig(endpoint),
     /** Unpacks a function's code as it was uploaded, and returns its directory. */
     async download({ S3Bucket, S3Key }) {
       const authorization = "AWS4-HMAC-SHA256 Credential=local/20260101/us-east-1/s3/aws4_request";

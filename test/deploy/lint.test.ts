@@ -1,0 +1,42 @@
+import { execFileSync, spawnSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Key } from "aws-cdk-lib/aws-kms";
+import { Topic } from "aws-cdk-lib/aws-sns";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import * as jobs from "../cdk/fixtures/jobs.js";
+import { deployed, newApp, newFunction, newStack } from "../cdk/stack.js";
+import { prepareExample } from "./example.js";
+
+const directory = mkdtempSync(join(tmpdir(), "debounce-for-lint-"));
+beforeAll(() => void execFileSync(".ci/install", ["cfn-lint"], { stdio: "inherit" }));
+afterAll(() => rmSync(directory, { recursive: true }));
+
+function expectClean(file) {
+  // W3005 is a DependsOn that a reference implies, which the CDK writes for every function.
+  const { stdout, stderr, status } = spawnSync(".tools/cfn-lint/bin/cfn-lint", [file, "--ignore-checks", "W3005"]);
+  expect({ printed: `${stdout}${stderr}`, status }).toEqual({ printed: "", status: 0 });
+}
+
+test("cfn-lint accepts the example", async () => {
+  const env = { ...process.env, HOME: directory, CDK_DISABLE_CLI_TELEMETRY: "true", CDK_DISABLE_VERSION_CHECK: "true" };
+  expectClean((await prepareExample({ env }, directory)).templateFile);
+});
+
+test("cfn-lint accepts every kind of job, with every feature of the construct", () => {
+  const stack = newStack();
+  const key = new Key(stack, "Key");
+  const alarmTopic = new Topic(stack, "Alarms", { masterKey: key, enforceSSL: true });
+  const app = newApp(stack, { encryptionKey: key, alarmTopic }, Object.values(jobs));
+  app.grantPublish(newFunction(stack), jobs.debounced);
+  const operator = newFunction(stack, "Operator");
+  app.grantOperate(operator);
+  app.grantManageLeftovers(operator);
+  app.subscribeToTopic(new Topic(stack, "Edits"));
+  app.subscribeToEvents("Shop", { eventPattern: { source: ["shop"] } });
+
+  const file = join(directory, "features.json");
+  writeFileSync(file, JSON.stringify(deployed(stack).template, null, 1));
+  expectClean(file);
+});
