@@ -10,12 +10,15 @@ export {
 export type {
   BatchJobOptions,
   BatchOptions,
+  ConcurrencyOptions,
   DebounceOptions,
   JobOptions,
   RateLimitOptions,
   RetryOptions,
+  Timing,
   UniqueOptions,
 } from "./job/options.js";
+export type { CancelOptions } from "./job/select.js";
 export type {
   BusEvent,
   ItemChange,
@@ -26,6 +29,7 @@ export type {
   WebhookRequest,
 } from "./job/source-records.js";
 export { publishAfterCommit } from "./producer/after-commit.js";
+export { type CancelResult, cancel } from "./producer/cancel.js";
 export { type FailedEvent, PublishManyError } from "./producer/failures.js";
 export { type PublishResult, publish } from "./producer/publish.js";
 export { type PublishManyResult, publishMany } from "./producer/publish-many.js";

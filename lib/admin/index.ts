@@ -1,24 +1,29 @@
+import { PAUSE_LINE } from "../format/address.js";
 import type { Job } from "../job/define-job.js";
+import { type Key, type KeyOptions, selectorOf } from "../job/select.js";
 import { connect } from "../producer/offer.js";
-import { invalidArgument, quote } from "../support/errors.js";
-import { type CancelOptions, type CancelResult, cancel as cancelKey } from "./cancel.js";
+import { wakeLine } from "../protocol/gate/lines.js";
+import { pauseJob, resumeJob } from "../protocol/gate/pause.js";
 import { type Drained, type DrainOptions, drainLeftover as drain } from "./drain.js";
-import { type FlushResult, flush as flushKey } from "./flush.js";
+import { type FlushResult, flush as flushKey, flushRetries } from "./flush.js";
 import { type Inspection, type InspectOptions, inspect as inspectKey } from "./inspect.js";
 import * as left from "./leftovers.js";
 import * as letters from "./letters.js";
-import { checkOptions, type Key, type KeyOptions, type LongWork } from "./options.js";
+import { type ListOptions, list as listKeys, type WaitingKeys } from "./list.js";
+import { checkOptions, type LongWork } from "./options.js";
 import { rejected as listRejected, type RejectedOptions, type RejectedRecords } from "./rejected.js";
 import { type JobRepair, type RepairOptions, repair as repairJobs } from "./repair.js";
 import { type JobStatus, status as statusOfJobs } from "./status.js";
 
-export type { CancelOptions, CancelResult } from "./cancel.js";
+export type { CancelOptions, Key, KeyOptions } from "../job/select.js";
+export { type CancelResult, cancel } from "../producer/cancel.js";
 export type { Drained, DrainOptions } from "./drain.js";
 export type { FlushResult } from "./flush.js";
 export type { Inspection, InspectOptions, WaitingEvent } from "./inspect.js";
 export type { Leftover, LeftoverQueue } from "./leftovers.js";
 export type { DeadOptions, Letter, LetterOutcome, Letters, RedriveOptions } from "./letters.js";
-export type { Key, KeyOptions, LongWork, Progress } from "./options.js";
+export type { ListOptions, WaitingKey, WaitingKeys } from "./list.js";
+export type { LongWork, Progress } from "./options.js";
 export type { RejectedOptions, RejectedRecord, RejectedRecords } from "./rejected.js";
 export type { JobRepair, RepairOptions } from "./repair.js";
 export type { JobStatus } from "./status.js";
@@ -36,19 +41,38 @@ export async function status(jobs: Job | readonly Job[], options: LongWork = {})
 /** Says why a key's events wait, and until when. */
 export async function inspect(job: Job, key?: Key, options: InspectOptions = {}): Promise<Inspection> {
   checkOptions("inspect", options, ["group", "payloads"]);
-  return inspectKey(connectKey(job, key, "inspect"), key, options);
+  return inspectKey(connect(job, "inspect"), selectorOf("inspect", job.settings, key, options.group), options);
 }
 
-/** Makes a waiting key due now. It breaks no rate limit, and overlaps no run. */
+/** Makes a waiting key due now. It breaks no limit, and overlaps no run. */
 export async function flush(job: Job, key?: Key, options: KeyOptions = {}): Promise<FlushResult> {
   checkOptions("flush", options, ["group"]);
-  return flushKey(connectKey(job, key, "flush"), key, options);
+  return flushKey(connect(job, "flush"), selectorOf("flush", job.settings, key, options.group));
 }
 
-/** Drops what waits for a key. An event that is published meanwhile stays. */
-export async function cancel(job: Job, key?: Key, options: CancelOptions = {}): Promise<CancelResult> {
-  checkOptions("cancel", options, ["group", "all"]);
-  return cancelKey(connectKey(job, key, "cancel"), key, options);
+/** Ends every backoff of a job, as after an outage. Windows and delays stay. It scans the table. */
+export async function flushAll(job: Job, options: LongWork = {}): Promise<FlushResult> {
+  checkOptions("flushAll", options, [...LONG_WORK]);
+  return flushRetries(connect(job, "flushAll"), options);
+}
+
+/** Lists the keys that wait, the oldest first. It scans the table. */
+export async function list(job: Job, options: ListOptions = {}): Promise<WaitingKeys> {
+  checkOptions("list", options, ["limit", ...LONG_WORK]);
+  return listKeys(connect(job, "list"), options);
+}
+
+/** Within five seconds, no run of the job starts any more. Its events gather until `resume`. */
+export async function pause(job: Job): Promise<{ changed: boolean }> {
+  return { changed: await pauseJob(connect(job, "pause")) };
+}
+
+/** Lets a paused job run again, within its limits. */
+export async function resume(job: Job): Promise<{ changed: boolean }> {
+  const backend = connect(job, "resume");
+  const changed = await resumeJob(backend);
+  await wakeLine(backend, PAUSE_LINE);
+  return { changed };
 }
 
 /** Gives waiting rows new timers, as is needed after a queue was purged. It is safe at any time. */
@@ -96,12 +120,4 @@ export async function clearLeftover(job: Job, name: string, options: LongWork = 
 
 function connectAll(jobs: Job | readonly Job[], caller: string) {
   return [...new Set([jobs].flat())].map((job) => connect(job, caller));
-}
-
-function connectKey(job: Job, key: Key | undefined, caller: string) {
-  const backend = connect(job, caller);
-  checkOptions(caller, { key }, ["key"]);
-  if (key === undefined && job.key && !job.batched)
-    throw invalidArgument(`${caller}: job ${quote(job.name)} has keys. Pass one.`);
-  return backend;
 }

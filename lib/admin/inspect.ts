@@ -1,11 +1,16 @@
 import type { Backend } from "../aws/backend.js";
+import { payloadIn } from "../format/packing.js";
 import type { Head } from "../format/rows.js";
 import { RETENTION_MS } from "../job/limits.js";
-import { isLeased, isSuspect } from "../policies/head.js";
+import type { KeyOptions, Selector } from "../job/select.js";
+import { rulesOf } from "../policies/index.js";
+import { latestOf, shownVersion } from "../policies/order.js";
+import { readStop } from "../protocol/gate/pause.js";
+import { CANCELLED } from "../protocol/head.js";
+import { find } from "../protocol/layouts/find.js";
+import { isSuspect } from "../protocol/state.js";
 import { inParallel } from "../support/collections.js";
-import { CANCELLED } from "./lines.js";
-import type { Key, KeyOptions, PayloadOption } from "./options.js";
-import { select } from "./select.js";
+import type { PayloadOption } from "./options.js";
 import { type Wait, waitsOf } from "./waits.js";
 
 export type InspectOptions = KeyOptions & PayloadOption;
@@ -19,7 +24,9 @@ export interface WaitingEvent extends Wait {
   attempts: number;
   /** The last run under its row never reported back. */
   afterCrash: boolean;
-  version?: number;
+  /** Of its last failed attempt, cut short. */
+  lastError?: { name: string; message: string };
+  version?: number | string;
   payload?: unknown;
 }
 
@@ -31,44 +38,58 @@ export interface Inspection {
   total: number;
   /** The oldest 20 of them. */
   waiting: WaitingEvent[];
-  /** The highest version seen. A lower one is dropped. */
-  version?: number;
+  /** The highest version seen. A lower one is dropped. One that is too large for a number is text. */
+  version?: number | string;
   /** When an event of the key last went to the dead-letter queue, if that is remembered. */
   deadLetterAtMs?: number;
 }
 
 const MOST_LISTED = 20;
 
-export async function inspect(backend: Backend, key: Key | undefined, options: InspectOptions): Promise<Inspection> {
-  const { lines, settled } = await select(backend, key, options);
+export async function inspect(backend: Backend, selector: Selector, options: PayloadOption): Promise<Inspection> {
+  const [{ backlogs, settled }, stop] = await Promise.all([find(backend, selector), readStop(backend)]);
+  const { layout, batchSize } = rulesOf(backend.job);
   const nowMs = backend.runtime.clock.now();
-  const found: { row: Head; shown: WaitingEvent }[] = [];
-  await inParallel(lines, async (line) => {
-    const afterCrash = line.head !== undefined && isSuspect(line.head) && !isLeased(line.head, nowMs);
-    for (const { event: row, ...wait } of await waitsOf(line, nowMs)) {
-      const { lastAtMs: arrivedAtMs, count = 1, attempts = 0, version } = row;
-      found.push({ row, shown: { ...wait, arrivedAtMs, events: Math.max(1, count), attempts, afterCrash, version } });
-    }
+  const found = backlogs.flatMap((backlog) => {
+    const { head } = backlog;
+    const afterCrash = head !== undefined && isSuspect(head) && (head.leaseUntilMs ?? 0) <= nowMs;
+    return waitsOf(backlog, stop, nowMs).map(({ event: row, ...wait }) => {
+      const { lastAtMs: arrivedAtMs, count = 1, attempts = 0, lastError } = row;
+      const facts = {
+        arrivedAtMs,
+        events: Math.max(1, count),
+        attempts,
+        lastError,
+        afterCrash,
+        version: shownVersion(row),
+      };
+      return { row, shown: { ...wait, ...facts } as WaitingEvent };
+    });
   });
-  const listed = found.sort((a, b) => a.shown.arrivedAtMs - b.shown.arrivedAtMs).slice(0, MOST_LISTED);
+  if (layout !== "sequence") found.sort((a, b) => a.shown.arrivedAtMs - b.shown.arrivedAtMs);
+  const listed = found.slice(0, MOST_LISTED);
   await inParallel(options.payloads ? listed : [], async ({ row, shown }) => {
     const current = await backend.table.get<Head>(row);
-    if (current?.token === row.token && current.event !== undefined) shown.payload = JSON.parse(current.event);
+    if (current?.token === row.token && current.event !== undefined) shown.payload = payloadIn(current.event);
   });
 
-  const rows = [...settled, ...lines.flatMap(({ head, items }) => [...(head ? [head] : []), ...items])];
-  const keepUntilMs = highest(rows.map((row) => row.keepUntilMs));
+  const rows = [...settled, ...backlogs.flatMap(({ head, items }) => [...(head ? [head] : []), ...items])];
+  const keepUntilMs = rows.reduce((latest, row) => Math.max(latest, row.keepUntilMs ?? 0), 0);
   const isCancelled = rows.some(({ token }) => token.startsWith(CANCELLED));
+  const isWholeSet = batchSize !== undefined && selector.key === undefined;
   return {
-    state: found.length > 0 ? "waiting" : isCancelled ? "cancelled" : settled.length > 0 ? "settled" : "unknown",
+    state:
+      found.length > 0
+        ? "waiting"
+        : isCancelled
+          ? "cancelled"
+          : settled.some(({ token }) => token)
+            ? "settled"
+            : "unknown",
     nowMs,
     total: found.length,
     waiting: listed.map(({ shown }) => shown),
-    version: key === undefined && backend.job.policy.kind === "batch" ? undefined : highest(rows.map((r) => r.version)),
-    deadLetterAtMs: keepUntilMs === undefined ? undefined : keepUntilMs - RETENTION_MS,
+    version: isWholeSet ? undefined : shownVersion(rows.reduce((latest, row) => latestOf(latest, row), {})),
+    deadLetterAtMs: keepUntilMs > 0 ? keepUntilMs - RETENTION_MS : undefined,
   };
-}
-
-function highest(values: (number | undefined)[]): number | undefined {
-  return values.reduce((most, value) => (value === undefined ? most : Math.max(value, most ?? value)), undefined);
 }

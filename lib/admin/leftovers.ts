@@ -4,7 +4,7 @@ import { unmarshall } from "@aws-sdk/util-dynamodb";
 import type { Backend } from "../aws/backend.js";
 import { equals } from "../aws/expression.js";
 import { jobPrefix } from "../format/address.js";
-import type { Stored, Waiting } from "../format/rows.js";
+import type { EventRow, Stored } from "../format/rows.js";
 import type { QueueName } from "../format/wiring.js";
 import { inParallel } from "../support/collections.js";
 import { invalidArgument, quote } from "../support/errors.js";
@@ -30,7 +30,7 @@ export interface LeftoverQueue {
 
 export const PRODUCER = "@producer";
 
-export type JobRow = Stored & Partial<Waiting>;
+export type JobRow = Stored & Partial<EventRow>;
 
 /** Finds what removed or renamed jobs, and earlier values of `name`, left behind. `app` is any job of the app. */
 export async function leftovers(app: Backend, work: LongWork = {}): Promise<Leftover[]> {

@@ -3,10 +3,11 @@ import { send } from "../aws/queue.js";
 import { batchItemRow, keyIdOf, shownKey } from "../format/address.js";
 import { type DeadLetter, decodeMessage, type Timer } from "../format/messages.js";
 import { deadLetterQueue, timerQueue } from "../format/wiring.js";
+import type { Key } from "../job/select.js";
+import { type Redriven, redriveLetter, redriveToken } from "../protocol/layouts/redrive.js";
 import { type ErrorSummary, summarize } from "../support/errors.js";
-import type { Key, LongWork, PayloadOption } from "./options.js";
+import type { LongWork, PayloadOption } from "./options.js";
 import { type Coverage, type Received, readQueue } from "./read-queue.js";
-import { type Fate, redriveToken, republish } from "./republish.js";
 import { type Total, Totals } from "./totals.js";
 
 export interface DeadOptions extends LongWork, PayloadOption {
@@ -31,7 +32,7 @@ export interface RedriveOptions extends DeadOptions {
 }
 
 /** `redriven` and `superseded` letters leave the queue, and the others stay. docs/cli.md explains each. */
-export type LetterOutcome = Fate | "wouldRedrive" | "unreadable" | "failed";
+export type LetterOutcome = Redriven | "wouldRedrive" | "unreadable" | "failed";
 
 export interface Letter {
   messageId: string;
@@ -100,7 +101,7 @@ export async function redrive(backend: Backend, options: RedriveOptions, listed 
     try {
       if (message.type === "dead-letter") {
         if (!dryRun) written.add(redriveToken(message));
-        letter.outcome = await republish(backend, message, dryRun);
+        letter.outcome = await redriveLetter(backend, message, dryRun);
       } else if (!dryRun) await send(runtime, timerQueue(wiring.queuePrefix, job.name), received.body);
       if (!dryRun && (letter.outcome === "redriven" || letter.outcome === "superseded")) await received.remove();
     } catch (error) {

@@ -1,8 +1,6 @@
 import * as v from "valibot";
-import { invalidArgument, quote } from "../support/errors.js";
-
-/** A key, as the job's `key` returns it. */
-export type Key = string | number;
+import { keySchema } from "../job/select.js";
+import { checkOptions as check, only } from "../support/check-options.js";
 
 export interface Progress {
   /** `count` is in rows for `scanning` and `repairing`, and in messages for `reading`. */
@@ -16,14 +14,6 @@ export interface LongWork {
   signal?: AbortSignal;
 }
 
-export interface KeyOptions {
-  /**
-   * For a batch job with `groupBy`: the group that the key is in.
-   * @default the job has one set
-   */
-  group?: Key;
-}
-
 export interface PayloadOption {
   /**
    * Includes payloads in the result.
@@ -32,11 +22,10 @@ export interface PayloadOption {
   payloads?: boolean;
 }
 
-const key = v.union([v.string(), v.pipe(v.number(), v.finite("a finite number"))], "a string or a number");
 const flag = v.boolean("true or false");
 const SCHEMAS = {
-  key,
-  group: key,
+  key: keySchema,
+  group: keySchema,
   all: flag,
   dryRun: flag,
   overdueOnly: flag,
@@ -48,9 +37,5 @@ const SCHEMAS = {
 
 /** Strict, because a misspelt `dryRun` would otherwise do the real thing. */
 export function checkOptions(caller: string, options: unknown, names: (keyof typeof SCHEMAS)[]): void {
-  const entries = Object.fromEntries(names.map((name) => [name, v.optional(SCHEMAS[name])]));
-  const [issue] = v.safeParse(v.strictObject(entries, `an object with ${names.join(", ")}`), options).issues ?? [];
-  if (!issue) return;
-  const problem = issue.expected === "never" ? "is not an option" : `is ${quote(issue.input)}`;
-  throw invalidArgument(`${caller}: ${v.getDotPath(issue) ?? "options"} ${problem}. Use ${issue.message}.`);
+  check(caller, only(Object.fromEntries(names.map((name) => [name, v.optional(SCHEMAS[name])]))), options);
 }

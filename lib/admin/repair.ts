@@ -1,12 +1,14 @@
 import type { Backend } from "../aws/backend.js";
-import { forgetMark } from "../aws/mark.js";
-import { runnableAtMs } from "../policies/head.js";
-import { sendFor } from "../producer/ensure-timer.js";
-import { announceSet } from "../producer/store-item.js";
+import { lineOf } from "../format/address.js";
+import { rulesOf } from "../policies/index.js";
+import { lineBackend } from "../protocol/gate/lines.js";
+import type { Backlog } from "../protocol/layouts/find.js";
+import { announceItems } from "../protocol/layouts/set.js";
+import { stateOf } from "../protocol/state.js";
+import { addTimer, forgetTimer } from "../protocol/timers.js";
 import { inParallel } from "../support/collections.js";
-import type { Line } from "./lines.js";
 import type { LongWork } from "./options.js";
-import { scanLines } from "./scan.js";
+import { scan } from "./scan.js";
 import { OVERDUE_AFTER_MS } from "./waits.js";
 
 export interface RepairOptions extends LongWork {
@@ -31,32 +33,44 @@ export interface JobRepair {
   notYetOverdue: number;
 }
 
-/** A second timer is harmless: the first to arrive is marked, and the other gives way. */
+/** A second timer is harmless: the first to arrive is recorded, and the other gives way. */
 export async function repair(backends: readonly Backend[], options: RepairOptions): Promise<JobRepair[]> {
   const { overdueOnly, dryRun, onProgress, signal } = options;
   const none = { overdue: 0, unannounced: 0, notYetOverdue: 0 };
   const results = new Map(backends.map((backend) => [backend, { job: backend.job.name, ...none }]));
+  const { backlogs, lines } = await scan(backends, options, !overdueOnly);
+  const inLine = new Set(lines.flatMap(({ items }) => items.map(({ token }) => token)));
   let count = 0;
 
-  await inParallel(await scanLines(backends, options), async (line) => {
+  await inParallel([...backlogs, ...lines], async (backlog) => {
     signal?.throwIfAborted();
-    const { backend, address, head, items } = line;
-    const isOverdue = backend.runtime.clock.now() - dueAtMs(line) > OVERDUE_AFTER_MS;
-    if (overdueOnly && !isOverdue) return;
-    (results.get(backend) as JobRepair)[!head ? "unannounced" : isOverdue ? "overdue" : "notYetOverdue"]++;
+    const { address, head, items } = backlog;
+    const backend = lineOf(address) === undefined ? backlog.backend : lineBackend(backlog.backend);
+    const nowMs = backend.runtime.clock.now();
+    const state = stateOf(rulesOf(backend.job), head, nowMs);
+    // Its line has the timer, and is repaired by itself.
+    if (head?.parking && state.name !== "due" && inLine.has(head.parking.id)) return;
+
+    // A run that has left its line usually has a ticket on its way. It gets a timer, and is no cause for alarm.
+    const isOverdue = state.name !== "parked" && nowMs - dueAtMs(backlog, state) > OVERDUE_AFTER_MS;
+    if (overdueOnly && !isOverdue && state.name !== "parked") return;
+    (results.get(backlog.backend) as JobRepair)[!head ? "unannounced" : isOverdue ? "overdue" : "notYetOverdue"]++;
     if (dryRun) return;
 
     if (head) {
-      // The new timer would give way to a mark that points at a purged one.
-      await forgetMark(backend, head);
-      await sendFor(backend, address, head, backend.runtime.newId());
-    } else await announceSet(backend, address, items.length);
+      // The new timer would give way to the record of a purged one.
+      const current = await forgetTimer(backend, head);
+      await addTimer(backend, address, current ?? head);
+    } else await announceItems(backend, address, lineOf(address) === undefined ? items.length : 0);
     onProgress?.({ stage: "repairing", count: ++count });
   });
   return [...results.values()];
 }
 
-function dueAtMs({ backend, head, items }: Line): number {
-  if (head) return runnableAtMs(backend.job.policy, head);
-  return items.reduce((oldest, item) => Math.min(oldest, item.lastAtMs), Number.POSITIVE_INFINITY);
+function dueAtMs({ items }: Backlog, state: ReturnType<typeof stateOf>): number {
+  if (state.name === "due") return state.sinceMs;
+  return items.reduce(
+    (oldest, { lastAtMs }) => (state.name === "settled" ? Math.min(oldest, lastAtMs) : oldest),
+    Infinity,
+  );
 }

@@ -1,16 +1,16 @@
 import type { Backend } from "../aws/backend.js";
 import { shownKey } from "../format/address.js";
 import { deadLetterQueue, timerQueue } from "../format/wiring.js";
-import { isLeased } from "../policies/head.js";
-import { inParallel } from "../support/collections.js";
-import type { Line } from "./lines.js";
+import { readStop } from "../protocol/gate/pause.js";
+import type { Backlog } from "../protocol/layouts/find.js";
 import type { LongWork } from "./options.js";
 import { countMessages } from "./read-queue.js";
-import { scanLines } from "./scan.js";
+import { scan } from "./scan.js";
 import { waitsOf } from "./waits.js";
 
 export interface JobStatus {
   job: string;
+  paused: boolean;
   /** Stored events that are not known to be running. Those of a set count until their run has ended. */
   waiting: number;
   /** Of those, the ones that have failed before. */
@@ -30,33 +30,44 @@ export interface JobStatus {
 }
 
 export async function status(backends: readonly Backend[], options: LongWork): Promise<JobStatus[]> {
-  const lines = await scanLines(backends, options);
-  const linesOf = (backend: Backend) => lines.filter((line) => line.backend === backend);
-  return Promise.all(backends.map((backend) => statusOf(backend, linesOf(backend))));
+  const { backlogs } = await scan(backends, options);
+  const backlogsOf = (backend: Backend) => backlogs.filter((backlog) => backlog.backend === backend);
+  return Promise.all(backends.map((backend) => statusOf(backend, backlogsOf(backend))));
 }
 
-async function statusOf({ job, wiring, runtime }: Backend, lines: Line[]): Promise<JobStatus> {
+async function statusOf(backend: Backend, backlogs: Backlog[]): Promise<JobStatus> {
+  const { job, wiring, runtime } = backend;
   const nowMs = runtime.clock.now();
   const timerQueueUrl = timerQueue(wiring.queuePrefix, job.name);
   const deadLetterQueueUrl = deadLetterQueue(wiring.queuePrefix, job.name);
-  const [timers, dead] = await Promise.all([
+  const [stop, timers, dead] = await Promise.all([
+    readStop(backend),
     countMessages(runtime, timerQueueUrl),
     countMessages(runtime, deadLetterQueueUrl),
   ]);
   const counts = { waiting: 0, retrying: 0, overdue: 0, running: 0 };
   let mostOverdue: JobStatus["mostOverdue"];
 
-  await inParallel(lines, async (line) => {
-    if (line.head && isLeased(line.head, nowMs)) counts.running++;
-    for (const { reason, untilMs, event } of await waitsOf(line, nowMs)) {
+  for (const backlog of backlogs) {
+    if ((backlog.head?.leaseUntilMs ?? 0) > nowMs) counts.running++;
+    for (const { reason, untilMs, event } of waitsOf(backlog, stop, nowMs)) {
       if (reason === "running") continue;
       counts.waiting++;
       if (event.attempts) counts.retrying++;
       if (reason !== "overdue") continue;
       counts.overdue++;
-      const { keyId } = line.address;
+      const { keyId } = backlog.address;
       if (untilMs < (mostOverdue?.dueAtMs ?? nowMs)) mostOverdue = { key: shownKey(keyId), dueAtMs: untilMs };
     }
-  });
-  return { job: job.name, ...counts, dead, timers, mostOverdue, timerQueueUrl, deadLetterQueueUrl };
+  }
+  return {
+    job: job.name,
+    paused: stop?.reason === "paused",
+    ...counts,
+    dead,
+    timers,
+    mostOverdue,
+    timerQueueUrl,
+    deadLetterQueueUrl,
+  };
 }

@@ -1,50 +1,62 @@
-import type { SharedRow } from "../aws/shared-row.js";
-import { lockKey } from "../format/address.js";
-import type { HoldReason } from "../format/rows.js";
-import type { Policy } from "../job/settings.js";
-import { isLeased, runnableAtMs, type WaitingHead } from "../policies/head.js";
-import type { Lock } from "../policies/lock.js";
-import { eventsOf, type Line } from "./lines.js";
+import type { HoldReason, Parking, WaitingHead } from "../format/rows.js";
+import { rulesOf } from "../policies/index.js";
+import type { Stop } from "../protocol/gate/pause.js";
+import { type Backlog, eventsOf } from "../protocol/layouts/find.js";
+import { stateOf } from "../protocol/state.js";
 
 /** Why an event is still in the table. docs/cli.md explains each. */
-export type Reason = "window" | "maxWait" | "retry" | HoldReason | "lock" | "busy" | "running" | "due" | "overdue";
+export type Reason =
+  | ("window" | "maxWait" | "delay" | HoldReason | Exclude<Parking["reason"], "calendar">)
+  | ("busy" | "running" | "due" | "overdue");
 
 export interface Wait {
   reason: Reason;
-  /** When the reason ends at the latest. For `due` and `overdue`, when the event became due. */
+  /**
+   * When the reason ends at the latest. At a limit, when that was to have room for the first in line. For `due`,
+   * `overdue` and `paused`, when the event became due.
+   */
   untilMs: number;
+  /** The lock or limit that holds it. */
+  limit?: string;
 }
 
 /** SQS and Lambda take seconds to deliver a timer. A minute means a backlog, or that there is no timer. */
 export const OVERDUE_AFTER_MS = 60_000;
 
-/** Pairs each of a line's events with why it waits. */
-export async function waitsOf(line: Line, nowMs: number): Promise<(Wait & { event: WaitingHead })[]> {
-  const waits = eventsOf(line).map((event) => ({ event, ...waitOf(line.backend.job.policy, line.head, event, nowMs) }));
-  const isLate = ({ reason }: Wait) => reason === "due" || reason === "overdue";
-  // A wait for a shared lock leaves no trace in the row.
-  const untilMs = line.head && waits.some(isLate) ? await lockedUntilMs(line) : 0;
-  return waits.map((wait) => (untilMs > nowMs && isLate(wait) ? { ...wait, reason: "lock", untilMs } : wait));
+/** Pairs each of a backlog's events with why it waits. */
+export function waitsOf(backlog: Backlog, stop: Stop | undefined, nowMs: number): (Wait & { event: WaitingHead })[] {
+  return eventsOf(backlog).map((event) => {
+    const wait = waitOf(backlog, event, nowMs);
+    const isStopped = stop && (wait.limit !== undefined || ["due", "overdue", stop.reason].includes(wait.reason));
+    if (!isStopped) return { event, ...wait };
+    return { event, reason: stop.reason, untilMs: stop.reason === "paused" ? event.lastAtMs : stop.untilMs };
+  });
 }
 
-function waitOf(policy: Policy, head: WaitingHead | undefined, event: WaitingHead, nowMs: number): Wait {
-  const runnableMs = head ? runnableAtMs(policy, head) : 0;
-  const untilMs = Math.max(runnableMs, event.lastAtMs, event === head ? 0 : (event.retryAtMs ?? 0));
-  if (untilMs === event.retryAtMs && untilMs > nowMs) return { reason: "retry", untilMs };
-  if (head && isLeased(head, nowMs)) {
-    // A publish during a run opens a round. Which items a run has taken, the table does not say.
-    const reason = event === head && head.round === undefined ? "running" : "busy";
-    return { reason, untilMs: head.leaseUntilMs as number };
+function waitOf({ backend, head }: Backlog, event: WaitingHead, nowMs: number): Wait {
+  const state = stateOf(rulesOf(backend.job), head, nowMs);
+  const ownMs = event === head ? 0 : (event.dueAtMs ?? 0);
+  if (ownMs > Math.max(nowMs, state.name === "waiting" ? state.untilMs - 1 : 0)) {
+    return { reason: event.attempts ? "retry" : "delay", untilMs: ownMs };
   }
-  if (!head || runnableMs <= nowMs) return { reason: nowMs - untilMs > OVERDUE_AFTER_MS ? "overdue" : "due", untilMs };
-  if (head.heldBy && untilMs === head.heldUntilMs) return { reason: head.heldBy, untilMs };
-  if (untilMs === head.retryAtMs) return { reason: "retry", untilMs };
-  // Otherwise the row was written by a clock that is a little ahead of ours.
-  if (!("windowMs" in policy) || head.flushedAtMs !== undefined) return { reason: "due", untilMs };
-  return { reason: untilMs < head.lastAtMs + policy.windowMs ? "maxWait" : "window", untilMs };
-}
-
-async function lockedUntilMs({ backend: { job, table }, address }: Line): Promise<number> {
-  const row = job.lock === undefined ? undefined : await table.get<SharedRow>(lockKey(job.lock, address.keyId));
-  return row ? ((JSON.parse(row.state) as Lock).holder?.untilMs ?? 0) : 0;
+  switch (state.name) {
+    case "running":
+      // A publish during a run opens a burst. Which items a run has taken, the table does not say.
+      return { reason: event === head && !head.openedBy ? "running" : "busy", untilMs: state.untilMs };
+    case "parked": {
+      const { reason, untilMs, limit } = state.parking;
+      return { reason: reason as Reason, untilMs, ...(limit !== undefined && { limit }) };
+    }
+    case "waiting": {
+      const { reason, untilMs } = state;
+      // The row was written by a clock that is a little ahead of ours.
+      if (reason === "arrival" || reason === "flush") return { reason: "due", untilMs };
+      // An item with no time of its own waits for its set only behind an event that is to be retried.
+      return { reason: reason === "delay" && event !== head ? "retry" : reason, untilMs };
+    }
+    default: {
+      const untilMs = Math.max(state.name === "due" ? state.sinceMs : 0, ownMs, event.lastAtMs);
+      return { reason: nowMs - untilMs > OVERDUE_AFTER_MS ? "overdue" : "due", untilMs };
+    }
+  }
 }

@@ -1,5 +1,6 @@
 import type { AttributeValue } from "@aws-sdk/client-dynamodb";
 import { convertToAttr } from "@aws-sdk/util-dynamodb";
+import { STORED_AS } from "../format/rows.js";
 
 /** Collects an expression's placeholders. No name or value is ever written into an expression's text. */
 export class Placeholders {
@@ -8,13 +9,15 @@ export class Placeholders {
   #count = 0;
 
   name(attribute: string): string {
-    this.#names[`#${attribute}`] = attribute;
-    return `#${attribute}`;
+    const stored = STORED_AS[attribute] ?? attribute;
+    const placeholder = `#${stored.replace(/[^A-Za-z0-9]/g, (char) => `_${char.charCodeAt(0)}`)}`;
+    this.#names[placeholder] = stored;
+    return placeholder;
   }
 
   value(value: unknown): string {
     const placeholder = `:${this.#count++}`;
-    this.#values[placeholder] = convertToAttr(value);
+    this.#values[placeholder] = convertToAttr(value, { removeUndefinedValues: true });
     return placeholder;
   }
 
@@ -38,7 +41,7 @@ export function present(attribute: string): Condition {
 }
 
 /** The attribute is as it was read, and missing if it was missing. */
-export function equals(attribute: string, value: string | undefined): Condition {
+export function equals(attribute: string, value: string | number | undefined): Condition {
   return value === undefined ? missing(attribute) : (p) => `${p.name(attribute)} = ${p.value(value)}`;
 }
 
@@ -47,7 +50,16 @@ export function differs(attribute: string, value: string): Condition {
   return (p) => `NOT ${p.name(attribute)} = ${p.value(value)}`;
 }
 
-export function atMost(attribute: string, value: number): Condition {
+/** Holds when the list is missing, too. */
+export function lacks(list: string, value: string): Condition {
+  return (p) => `NOT contains(${p.name(list)}, ${p.value(value)})`;
+}
+
+export function above(attribute: string, value: number): Condition {
+  return (p) => `${p.name(attribute)} > ${p.value(value)}`;
+}
+
+export function atMost(attribute: string, value: number | string): Condition {
   return (p) => `${p.name(attribute)} <= ${p.value(value)}`;
 }
 
@@ -73,10 +85,12 @@ export interface Change<Row> {
   /** An attribute that is set to undefined is removed. */
   set?: Partial<Row>;
   setIfMissing?: Partial<Row>;
+  /** Gives each attribute the value that the named one has. */
+  copy?: { [Name in keyof Row]?: keyof Row & string };
   add?: { [Name in keyof Row]?: number };
 }
 
-export function updateExpression<Row>({ set, setIfMissing, add }: Change<Row>, p: Placeholders): string {
+export function updateExpression<Row>({ set, setIfMissing, copy, add }: Change<Row>, p: Placeholders): string {
   const clauses = { SET: [] as string[], ADD: [] as string[], REMOVE: [] as string[] };
   for (const [name, value] of Object.entries(set ?? {})) {
     if (value === undefined) clauses.REMOVE.push(p.name(name));
@@ -85,6 +99,8 @@ export function updateExpression<Row>({ set, setIfMissing, add }: Change<Row>, p
   for (const [name, value] of Object.entries(setIfMissing ?? {})) {
     clauses.SET.push(`${p.name(name)} = if_not_exists(${p.name(name)}, ${p.value(value)})`);
   }
+  for (const [name, from] of Object.entries(copy ?? {}))
+    clauses.SET.push(`${p.name(name)} = ${p.name(from as string)}`);
   for (const [name, value] of Object.entries(add ?? {})) clauses.ADD.push(`${p.name(name)} ${p.value(value)}`);
   return Object.entries(clauses)
     .flatMap(([keyword, parts]) => (parts.length > 0 ? [`${keyword} ${parts.join(", ")}`] : []))

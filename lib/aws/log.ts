@@ -1,21 +1,19 @@
-import { summarize } from "../support/errors.js";
+import { loggable } from "../support/errors.js";
 import type { Runtime } from "./runtime.js";
 
-/** Errors about a payload can quote it, so only their code is logged. The dead letter has the rest. */
-const QUOTES_PAYLOAD = new Set(["INVALID_PAYLOAD", "INVALID_KEY", "INVALID_VERSION", "INVALID_RECORD"]);
-
+/** Under Lambda's JSON log format, a line counts as INFO unless it has both a `level` and a `timestamp`. */
 export function logProblem(
   runtime: Runtime,
   level: "WARN" | "ERROR",
   message: string,
   { error, ...details }: { error?: unknown; [detail: string]: unknown },
 ): void {
-  const { code } = Object(error);
   runtime.log({
+    timestamp: new Date(runtime.clock.now()).toISOString(),
     level,
     source: "debounce-for",
     message,
     ...details,
-    ...(error !== undefined && { error: QUOTES_PAYLOAD.has(code) ? { code } : summarize(error) }),
+    ...(error !== undefined && { error: loggable(error) }),
   });
 }

@@ -1,27 +1,40 @@
-import { SendMessageBatchCommand, SendMessageCommand } from "@aws-sdk/client-sqs";
-import type { Address } from "../format/address.js";
-import { encodeMessage, type TimerIdentity } from "../format/messages.js";
+import { ChangeMessageVisibilityCommand, SendMessageBatchCommand, SendMessageCommand } from "@aws-sdk/client-sqs";
+import { encodeMessage, type Timer } from "../format/messages.js";
 import { FORMAT } from "../format/rows.js";
 import { timerQueue } from "../format/wiring.js";
-import type { Backend, Outbox } from "./backend.js";
+import type { Backend, Sending } from "./backend.js";
 import type { Runtime } from "./runtime.js";
 
 export async function send(runtime: Runtime, queueUrl: string, body: string, delaySeconds = 0): Promise<void> {
-  await runtime.sqs.send(new SendMessageCommand({ QueueUrl: queueUrl, MessageBody: body, DelaySeconds: delaySeconds }));
+  const input = { QueueUrl: queueUrl, MessageBody: body, DelaySeconds: delaySeconds };
+  await inTime(runtime, (options) => runtime.sqs.send(new SendMessageCommand(input), options));
 }
 
-/** Sends to the queue of the address's job, which need not be the backend's. */
-export function sendTimer(
-  backend: Backend,
-  { job, keyId, row }: Address,
-  { token, id, resentAtMs }: TimerIdentity & { token: string },
-  delaySeconds: number,
-): Promise<void> {
-  const body = encodeMessage({ format: FORMAT, type: "timer", job, keyId, row, token, id, resentAtMs });
+/** Has a message that was received from the job's timer queue come again after that long. */
+export async function showAgain({ runtime, wiring, job }: Backend, ReceiptHandle: string, VisibilityTimeout: number) {
+  const QueueUrl = timerQueue(wiring.queuePrefix, job.name);
+  await runtime.sqs.send(new ChangeMessageVisibilityCommand({ QueueUrl, ReceiptHandle, VisibilityTimeout }));
+}
+
+/** A request that hangs is soon repeated. One that is merely slow then gets the client's whole time limit. */
+function inTime<T>({ firstTry }: Runtime, request: (options: Runtime["firstTry"]) => Promise<T>): Promise<T> {
+  return request(firstTry).catch((error) => {
+    if (firstTry && error.name === "TimeoutError") return request(undefined);
+    throw error;
+  });
+}
+
+/** Sends to the queue of the timer's job, which need not be the backend's. */
+export function sendTimer(backend: Backend, timer: Omit<Timer, "format" | "type">, delaySeconds: number) {
+  const { job, keyId, row, token, id, resentAtMs, lone, ticket, wake } = timer;
+  const fields = { job, keyId, row, token, id, resentAtMs, lone, ticket, wake };
+  const body = encodeMessage({ format: FORMAT, type: "timer", ...fields });
   const queueUrl = timerQueue(backend.wiring.queuePrefix, job);
-  return job === backend.job.name
-    ? sendInCompany(backend, queueUrl, body, delaySeconds)
-    : send(backend.runtime, queueUrl, body, delaySeconds);
+  const request = () =>
+    job === backend.job.name
+      ? sendInCompany(backend, queueUrl, body, delaySeconds)
+      : send(backend.runtime, queueUrl, body, delaySeconds);
+  return backend.insist?.(request) ?? request();
 }
 
 const MOST_IN_A_BATCH = 10;
@@ -29,17 +42,19 @@ const MOST_IN_A_BATCH = 10;
 /** Timers that are sent in one tick share a request, which costs the same for ten. None waits for company. */
 async function sendInCompany(backend: Backend, QueueUrl: string, MessageBody: string, DelaySeconds: number) {
   const { runtime } = backend;
-  if (!backend.outbox || backend.outbox.entries.length === MOST_IN_A_BATCH) {
-    const entries: Outbox["entries"] = [];
+  if (!backend.sending || backend.sending.entries.length === MOST_IN_A_BATCH) {
+    const Entries: Sending["entries"] = [];
     const sent = Promise.resolve().then(async () => {
-      if (backend.outbox?.entries === entries) backend.outbox = undefined;
-      if (entries.length === 1) return send(runtime, QueueUrl, MessageBody, DelaySeconds).then(() => ["0"]);
-      const { Successful = [] } = await runtime.sqs.send(new SendMessageBatchCommand({ QueueUrl, Entries: entries }));
+      if (backend.sending?.entries === Entries) backend.sending = undefined;
+      if (Entries.length === 1) return send(runtime, QueueUrl, MessageBody, DelaySeconds).then(() => ["0"]);
+      const { Successful = [] } = await inTime(runtime, (options) =>
+        runtime.sqs.send(new SendMessageBatchCommand({ QueueUrl, Entries }), options),
+      );
       return Successful.map(({ Id }) => Id);
     });
-    backend.outbox = { entries, sent };
+    backend.sending = { entries: Entries, sent };
   }
-  const { entries, sent } = backend.outbox;
+  const { entries, sent } = backend.sending;
   const Id = String(entries.length);
   entries.push({ Id, MessageBody, DelaySeconds });
   // The SDK does not retry an entry that failed within a batch. Alone, it gets retries and an error of its own.

@@ -1,9 +1,10 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
-import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { DynamoDBClient, type UpdateItemCommand, type UpdateItemCommandOutput } from "@aws-sdk/client-dynamodb";
 import { SQSClient } from "@aws-sdk/client-sqs";
 import { readWirings, type Wiring } from "../format/wiring.js";
 import { type Clock, systemClock } from "../support/clock.js";
+import type { Rounds } from "../support/collections.js";
 import { DebounceForError } from "../support/errors.js";
 import { sharedState } from "../support/shared-state.js";
 import type { Trace } from "./trace.js";
@@ -11,7 +12,11 @@ import type { Trace } from "./trace.js";
 /** All that the producer and the consumer take from the world. Tests and local runs supply their own. */
 export interface Runtime {
   dynamo: DynamoDBClient;
+  /** The same, with no repeats by the SDK, for a caller that must know whether a try may still be on its way. */
+  dynamoOnce: { send(command: UpdateItemCommand, options?: TryOptions): Promise<UpdateItemCommandOutput> };
   sqs: SQSClient;
+  /** For the first try of a publish's requests. */
+  firstTry?: TryOptions;
   wirings(): readonly Wiring[];
   clock: Clock;
   newId(): string;
@@ -24,18 +29,32 @@ export interface Runtime {
   /** The only way to stop a handler that ignores its signal. */
   endProcess(): never;
   memory: ProcessMemory;
+  /** Within a handler: what the events that it publishes get as their `hops`. */
+  hops?: number;
+}
+
+interface TryOptions {
+  requestTimeout: number;
 }
 
 /** What a process remembers between calls. It only saves requests: losing it is always safe. */
 export interface ProcessMemory {
   /** The last timer sent for a row. */
-  timers: Map<string, { phase: string; untilMs: number; sent: Promise<boolean> }>;
-  /** The end of the line of changes to a lock's or a bucket's row. */
-  changes: Map<string, Promise<unknown>>;
+  timers: Map<string, { phase: string; firesAtMs: number; sent: Promise<boolean> }>;
+  /** Requests that the runs of this process share. */
+  rounds: Rounds;
+  /** Until when each job is taken not to be paused. */
+  unpausedUntilMs: Map<string, number>;
+  /** The jobs whose last first timer found that more events had come. */
+  bursting: Set<string>;
 }
 
 /** The SDK waits for ever by default, and only warns of a timeout unless it is told to throw. */
 export const REQUEST_LIMITS = { requestTimeout: 5000, throwOnRequestTimeout: true };
+
+/** Short enough for a hung request to be repeated within Lambda's default timeout of 3 s. */
+const FIRST_TRY = { requestTimeout: 1000 };
+const NO_RETRIES = { name: "retryMiddleware", step: "finalizeRequest", priority: "high", override: true } as const;
 
 export function createRuntime(overrides: Partial<Runtime> = {}): Runtime {
   let wirings: Wiring[] = [];
@@ -46,9 +65,17 @@ export function createRuntime(overrides: Partial<Runtime> = {}): Runtime {
     const request = { method: "PUT", body: JSON.stringify(step), signal: AbortSignal.timeout(5000) };
     traced = traced.then(() => fetch(`http://127.0.0.1:${port}/trace`, request)).catch(() => {});
   };
+  const dynamo = overrides.dynamo ?? new DynamoDBClient({ requestHandler: REQUEST_LIMITS });
   return {
     trace: port ? trace : undefined,
-    dynamo: overrides.dynamo ?? new DynamoDBClient({ requestHandler: REQUEST_LIMITS }),
+    dynamo,
+    dynamoOnce: {
+      send(command, options) {
+        command.middlewareStack.add((next) => next, NO_RETRIES);
+        return dynamo.send(command, options);
+      },
+    },
+    firstTry: overrides.dynamo ? undefined : FIRST_TRY,
     sqs: overrides.sqs ?? new SQSClient({ requestHandler: REQUEST_LIMITS, useQueueUrlAsEndpoint: false }),
     wirings() {
       if (wirings.length === 0) wirings = readWirings(process.env);
@@ -57,11 +84,14 @@ export function createRuntime(overrides: Partial<Runtime> = {}): Runtime {
     clock: systemClock,
     newId: () => Buffer.from(randomUUID().replaceAll("-", ""), "hex").toString("base64url").slice(0, 16),
     random: Math.random,
-    // Not console.log: Lambda prefixes its lines, and CloudWatch would no longer find the metrics in them.
-    log: (entry) => void process.stdout.write(`${JSON.stringify(entry)}\n`),
+    log(entry) {
+      if ("_aws" in entry && /^(1|y|yes|t|true|on)$/i.test(process.env.POWERTOOLS_METRICS_DISABLED ?? "")) return;
+      // Not console.log: Lambda prefixes its lines, and CloudWatch would no longer find the metrics in them.
+      process.stdout.write(`${JSON.stringify(entry)}\n`);
+    },
     userCode: (work) => work(),
     endProcess: () => process.exit(1),
-    memory: { timers: new Map(), changes: new Map() },
+    memory: { timers: new Map(), rounds: new Map(), unpausedUntilMs: new Map(), bursting: new Set() },
     ...overrides,
   };
 }

@@ -2,31 +2,50 @@ import {
   type AttributeValue,
   BatchGetItemCommand,
   DeleteItemCommand,
-  type DynamoDBClient,
   GetItemCommand,
   QueryCommand,
   UpdateItemCommand,
 } from "@aws-sdk/client-dynamodb";
-import { unmarshall } from "@aws-sdk/util-dynamodb";
+import { convertToNative } from "@aws-sdk/util-dynamodb";
 import type { TableKey } from "../format/address.js";
-import { FORMAT, type Stored } from "../format/rows.js";
+import { FORMAT, GATE_FORMAT, STORED_AS, type Stored } from "../format/rows.js";
 import { DebounceForError } from "../support/errors.js";
 import { type Change, type Condition, Placeholders, updateExpression } from "./expression.js";
+import { backOff, type Insist } from "./retries.js";
+import type { Runtime } from "./runtime.js";
 
 type RawRow = Record<string, AttributeValue>;
 
+export interface Range {
+  pk: string;
+  from: string;
+  to: string;
+  isDescending?: boolean;
+  /** The last sort key that has been read. */
+  after?: string;
+}
+
+export interface Page<Row> {
+  rows: Row[];
+  /** What may be left of the range. */
+  rest: Range | undefined;
+}
+
 /** Every read is consistent, and every write is conditional and touches one item. */
 export class Table {
-  readonly #client: DynamoDBClient;
+  readonly #runtime: Runtime;
   readonly #name: string;
+  readonly #insist: Insist;
 
-  constructor(client: DynamoDBClient, name: string) {
-    this.#client = client;
+  constructor(runtime: Runtime, name: string, insist: Insist = (request) => request()) {
+    this.#runtime = runtime;
     this.#name = name;
+    this.#insist = insist;
   }
 
   async get<Row extends Stored>(key: TableKey): Promise<Row | undefined> {
-    const { Item } = await this.#client.send(new GetItemCommand({ ...this.#at(key), ConsistentRead: true }));
+    const input = { ...this.#at(key), ConsistentRead: true };
+    const { Item } = await this.#insist(() => this.#runtime.dynamo.send(new GetItemCommand(input)));
     return Item && openRow<Row>(Item);
   }
 
@@ -35,58 +54,75 @@ export class Table {
     const rows: Row[] = [];
     const left = keys.map(rawKey);
     // DynamoDB throws unless it serves at least one key, so this ends.
-    while (left.length > 0) {
+    for (let refusals = 0; left.length > 0; ) {
+      if (refusals > 0) await backOff(this.#runtime, refusals);
       const RequestItems = { [this.#name]: { Keys: left.splice(0, 100), ConsistentRead: true } };
-      const reply = await this.#client.send(new BatchGetItemCommand({ RequestItems }));
+      const reply = await this.#insist(() => this.#runtime.dynamo.send(new BatchGetItemCommand({ RequestItems })));
+      const unserved = reply.UnprocessedKeys?.[this.#name]?.Keys ?? [];
       rows.push(...(reply.Responses?.[this.#name] ?? []).map(openRow<Row>));
-      left.push(...(reply.UnprocessedKeys?.[this.#name]?.Keys ?? []));
+      left.push(...unserved);
+      refusals = unserved.length > 0 ? refusals + 1 : 0;
     }
     return rows;
   }
 
   /** Yields the rows whose sort keys lie in a range, ends included. Pages grow from `expected` rows. */
-  async *range<Row extends Stored>(pk: string, from: string, to: string, expected: number): AsyncGenerator<Row> {
-    let ExclusiveStartKey: RawRow | undefined;
-    let Limit = expected;
-    do {
-      const page = await this.#client.send(
-        new QueryCommand({
-          TableName: this.#name,
-          KeyConditionExpression: "pk = :pk AND sk BETWEEN :from AND :to",
-          ExpressionAttributeValues: { ":pk": { S: pk }, ":from": { S: from }, ":to": { S: to } },
-          ConsistentRead: true,
-          ExclusiveStartKey,
-          Limit,
-        }),
-      );
-      for (const row of page.Items ?? []) yield openRow<Row>(row);
-      ExclusiveStartKey = page.LastEvaluatedKey;
-      Limit = Math.min(4 * Limit, 100_000);
-    } while (ExclusiveStartKey);
+  async *range<Row extends Stored>(range: Range, expected: number): AsyncGenerator<Row> {
+    for (let left: Range | undefined = range, most = expected; left; most = Math.min(4 * most, 100_000)) {
+      const { rows, rest }: Page<Row> = await this.page<Row>(left, most);
+      yield* rows;
+      left = rest;
+    }
+  }
+
+  async page<Row extends Stored>(range: Range, Limit: number): Promise<Page<Row>> {
+    const { pk, from, to, isDescending, after } = range;
+    const input = {
+      TableName: this.#name,
+      KeyConditionExpression: "pk = :pk AND sk BETWEEN :from AND :to",
+      ExpressionAttributeValues: { ":pk": { S: pk }, ":from": { S: from }, ":to": { S: to } },
+      ConsistentRead: true,
+      ScanIndexForward: !isDescending,
+      ExclusiveStartKey: after === undefined ? undefined : rawKey({ pk, sk: after }),
+      Limit,
+    };
+    const { Items = [], LastEvaluatedKey } = await this.#insist(() =>
+      this.#runtime.dynamo.send(new QueryCommand(input)),
+    );
+    return { rows: Items.map(openRow<Row>), rest: LastEvaluatedKey && { ...range, after: LastEvaluatedKey.sk?.S } };
   }
 
   /**
    * Returns the row as written, or undefined if the condition failed. The SDK repeats a write whose reply was lost,
    * so the write that made it fail may be this very one.
    */
-  async update<Row extends Stored>(key: TableKey, change: Change<Row>, when: Condition): Promise<Row | undefined> {
-    const placeholders = new Placeholders();
-    const command = new UpdateItemCommand({
-      ...this.#at(key),
-      UpdateExpression: updateExpression(change, placeholders),
-      ConditionExpression: when(placeholders),
-      ...placeholders.parameters,
-      ReturnValues: "ALL_NEW",
-    });
-    const reply = await this.#client.send(command).catch(ignoreFailedCondition);
-    return reply?.Attributes && openRow<Row>(reply.Attributes);
+  update<Row extends Stored>(key: TableKey, change: Change<Row>, when: Condition): Promise<Row | undefined> {
+    return written<Row>(this.#insist(() => this.#runtime.dynamo.send(this.#updateCommand(key, change, when))));
+  }
+
+  /** As `update`, in a single try. */
+  tryUpdate<Row extends Stored>(key: TableKey, change: Change<Row>, when: Condition, isFirst: boolean) {
+    const { dynamoOnce, firstTry } = this.#runtime;
+    return written<Row>(dynamoOnce.send(this.#updateCommand(key, change, when), isFirst ? firstTry : undefined));
   }
 
   /** Returns whether the condition held. */
   async delete(key: TableKey, when: Condition): Promise<boolean> {
     const placeholders = new Placeholders();
     const input = { ...this.#at(key), ConditionExpression: when(placeholders), ...placeholders.parameters };
-    return (await this.#client.send(new DeleteItemCommand(input)).catch(ignoreFailedCondition)) !== undefined;
+    const reply = this.#insist(() => this.#runtime.dynamo.send(new DeleteItemCommand(input)));
+    return (await reply.catch(ignoreFailedCondition)) !== undefined;
+  }
+
+  #updateCommand<Row>(key: TableKey, change: Change<Row>, when: Condition): UpdateItemCommand {
+    const placeholders = new Placeholders();
+    return new UpdateItemCommand({
+      ...this.#at(key),
+      UpdateExpression: updateExpression(change, placeholders),
+      ConditionExpression: when(placeholders) || undefined,
+      ...placeholders.parameters,
+      ReturnValues: "ALL_NEW",
+    });
   }
 
   #at(key: TableKey) {
@@ -98,12 +134,20 @@ function rawKey({ pk, sk }: TableKey): RawRow {
   return { pk: { S: pk }, sk: { S: sk } };
 }
 
+async function written<Row extends Stored>(reply: Promise<{ Attributes?: RawRow }>): Promise<Row | undefined> {
+  const raw = (await reply.catch(ignoreFailedCondition))?.Attributes;
+  return raw && openRow<Row>(raw);
+}
+
+const NAME_OF = new Map(Object.entries(STORED_AS).map(([name, stored]) => [stored, name]));
+
 export function openRow<Row extends Stored>(raw: RawRow): Row {
-  const row = unmarshall(raw) as Row;
-  if (row.format === FORMAT) return row;
+  const row: Record<string, unknown> = {};
+  for (const [stored, value] of Object.entries(raw)) row[NAME_OF.get(stored) ?? stored] = convertToNative(value);
+  if (row.format === FORMAT || row.format === GATE_FORMAT) return row as Row;
   throw new DebounceForError(
     "UNKNOWN_FORMAT",
-    `A row has format ${row.format}, and this release reads format ${FORMAT}. Deploy the release that wrote it, or a later one.`,
+    `A row has format ${row.format}, and this release reads up to ${GATE_FORMAT}. Deploy the release that wrote it, or a later one.`,
   );
 }
 

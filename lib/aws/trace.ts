@@ -1,10 +1,19 @@
+import { type Address, lineOf, shownKey } from "../format/address.js";
+import type { HoldReason, Parking } from "../format/rows.js";
+import type { Runtime } from "./runtime.js";
+
 export type Step =
   | { type: "published"; outcome: "accepted" | "duplicate" | "outdated"; events: number }
   | { type: "timer-sent"; delaySeconds: number; isStale: boolean; by: "publisher" | "consumer" }
   | { type: "timer-dropped"; reason: "nothing waits" | "superseded" }
   | { type: "started"; attempt: number; events: number; size: number }
-  | { type: "held"; reason: "lock" | "rateLimit" | "retryAfter" | "noTime"; untilMs: number }
+  | { type: "held"; reason: HoldReason | Parking["reason"]; untilMs: number }
   | { type: "ended"; succeeded: number; dropped: number; retried: number; deadLettered: number };
 
 /** A step of the protocol, for timelines in local runs. Nothing is traced in Lambda. */
 export type Trace = { job: string; key: string } & Step;
+
+/** The timers of lines are left out, since they belong to no key. */
+export function trace({ runtime }: { runtime: Runtime }, address: Address, step: Step): undefined {
+  if (lineOf(address) === undefined) runtime.trace?.({ job: address.job, key: shownKey(address.keyId), ...step });
+}

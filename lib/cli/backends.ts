@@ -13,7 +13,7 @@ export async function connect(name: string | undefined, flags: AwsFlags): Promis
     sqs: new SQSClient({ ...clientConfig(flags), useQueueUrlAsEndpoint: false }),
   });
   const backends = found.map(({ app: { wiring }, job }) => {
-    return { runtime, job, wiring, table: new Table(runtime.dynamo, wiring.table) };
+    return { runtime, job, wiring, table: new Table(runtime, wiring.table) };
   });
   return backends as [Backend, ...Backend[]];
 }

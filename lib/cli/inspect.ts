@@ -1,5 +1,6 @@
 import { type Inspection, type InspectOptions, inspect as inspectKey, type WaitingEvent } from "../admin/inspect.js";
 import type { Reason } from "../admin/waits.js";
+import { selectorOf } from "../job/select.js";
 import { type JobSettings, tokenTtlMs } from "../job/settings.js";
 import { count, plural } from "../replay/format.js";
 import { formatDuration } from "../support/duration.js";
@@ -9,14 +10,17 @@ import { nothingWaits } from "./keys.js";
 import { print, when } from "./output.js";
 import { safeText } from "./text.js";
 
-const REASONS: Record<Reason, (time: string) => string> = {
+const REASONS: Record<Reason, (time: string, limit?: string) => string> = {
   window: (time) => `Waits for its window to close, at ${time}. Each new event moves that on.`,
   maxWait: (time) => `Waits until ${time}, when maxWait ends the burst.`,
-  retry: (time) => `Its last attempt failed. The next is at ${time}. The consumer's log has the error.`,
-  rateLimit: (time) => `Waits for the rate limit, until ${time}.`,
+  delay: (time) => `Was published to run at ${time}.`,
+  retry: (time) => `An attempt has failed, so it waits until ${time}.`,
+  rateLimit: (time, limit) => `Waits in line at the rate limit${limit ? ` of ${limit}` : ""}, until ${time} at least.`,
+  concurrency: (_time, limit) => `Waits in line for a slot, at the limit of ${limit}.`,
+  paused: () => "Waits for `resume`, since the job is paused.",
   retryAfter: (time) => `The handler called retryAfter, so it waits until ${time}.`,
   noTime: (time) => `Its last invocation had too little time left, so it waits until ${time}.`,
-  lock: (time) => `Waits for a lock that another job holds, until ${time} at the latest.`,
+  lock: (time, limit) => `Waits for the lock ${limit}, whose holder ends by ${time}.`,
   busy: (time) => `Is in or behind a run that is under way, which ends by ${time}.`,
   running: (time) => `Is running. The run ends by ${time}.`,
   due: (time) => `Has been due since ${time}, and should start at any moment.`,
@@ -27,7 +31,7 @@ const REASONS: Record<Reason, (time: string) => string> = {
 export async function inspect(name: string, key: string | undefined, flags: AwsFlags & InspectOptions): Promise<void> {
   const [backend] = await connect(name, flags);
   const { job } = backend;
-  const found = await inspectKey(backend, key, flags);
+  const found = await inspectKey(backend, selectorOf("inspect", job, key, flags.group), flags);
   const { total, waiting, version, deadLetterAtMs, nowMs } = found;
 
   print(flags, found, () =>
@@ -43,11 +47,12 @@ export async function inspect(name: string, key: string | undefined, flags: AwsF
 }
 
 function linesOf(job: JobSettings, event: WaitingEvent, nowMs: number) {
-  const { reason, untilMs, arrivedAtMs, events, attempts, afterCrash } = event;
+  const { reason, untilMs, arrivedAtMs, events, attempts, lastError, afterCrash, limit } = event;
   return [
-    REASONS[reason](when(untilMs, nowMs)),
+    REASONS[reason](when(untilMs, nowMs), limit),
     `  Published at ${when(arrivedAtMs, nowMs)}${events > 1 ? `, the last of ${plural(events, "event")}` : ""}.`,
     attempts > 0 && `  It has spent ${attempts} of ${plural(job.attempts, "attempt")}.`,
+    lastError && `  Last error: ${lastError.name}: ${lastError.message}`,
     afterCrash && "  The last run never reported back: its process crashed or ran out of time.",
     "payload" in event && `  Payload: ${JSON.stringify(event.payload)}`,
   ];

@@ -1,7 +1,7 @@
-import { type CancelOptions, cancel as cancelKey } from "../admin/cancel.js";
 import { flush as flushKey } from "../admin/flush.js";
-import type { KeyOptions } from "../admin/options.js";
+import { type CancelOptions, cancelSelector, type KeyOptions, selectorOf } from "../job/select.js";
 import type { JobSettings } from "../job/settings.js";
+import { cancelEvents } from "../protocol/layouts/cancel.js";
 import { plural } from "../replay/format.js";
 import type { AwsFlags } from "./apps.js";
 import { connect } from "./backends.js";
@@ -11,12 +11,13 @@ import { safeText } from "./text.js";
 export async function flush(name: string, key: string | undefined, flags: AwsFlags & KeyOptions): Promise<void> {
   const [backend] = await connect(name, flags);
   const { job } = backend;
-  const result = await flushKey(backend, key, flags);
+  const result = await flushKey(backend, selectorOf("flush", job, key, flags.group));
   const { flushed, running } = result;
   const waits = [
     running && "the run that is under way",
     job.lock && "the lock",
     job.rateLimits.length > 0 && "the rate limit",
+    job.concurrency && "the concurrency limit",
   ]
     .filter(Boolean)
     .join(" and ");
@@ -31,7 +32,7 @@ export async function flush(name: string, key: string | undefined, flags: AwsFla
 
 export async function cancel(name: string, key: string | undefined, flags: AwsFlags & CancelOptions): Promise<void> {
   const [backend] = await connect(name, flags);
-  const result = await cancelKey(backend, key, flags);
+  const result = await cancelEvents(backend, cancelSelector(backend.job, key, { group: flags.group, all: flags.all }));
   const { cancelled, replaced, running } = result;
 
   print(flags, result, () => [
@@ -45,12 +46,16 @@ export async function cancel(name: string, key: string | undefined, flags: AwsFl
   else if (cancelled === 0) process.exitCode = EXIT.nothingToDo;
 }
 
-/** A stack does not say whether a job has `key` or `groupBy`, so a forgotten one can only be hinted at. */
-export function nothingWaits({ name, policy }: JobSettings, key: string | undefined, { group }: KeyOptions): string[] {
+/** A stack of release 0.1 does not say whether a job has `key` or `groupBy`, so a forgotten one can only be hinted at. */
+export function nothingWaits(
+  { name, policy, has }: JobSettings,
+  key: string | undefined,
+  { group }: KeyOptions,
+): string[] {
   const isBatch = policy.kind === "batch";
   return [
     safeText(`Nothing waits for ${key === undefined ? name : `the key ${JSON.stringify(key)} of ${name}`}.`),
-    ...(isBatch && group === undefined ? ["If the job has groupBy, name the group with --group."] : []),
-    ...(!isBatch && key === undefined ? ["If the job has keys, name one."] : []),
+    ...(!has && isBatch && group === undefined ? ["If the job has groupBy, name the group with --group."] : []),
+    ...(!has && !isBatch && key === undefined ? ["If the job has keys, name one."] : []),
   ];
 }

@@ -1,5 +1,6 @@
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
 import type { ProducerReply } from "../producer/create-producer.js";
+import type { Outcome } from "../protocol/stored-event.js";
 import { count, plural } from "../replay/format.js";
 import { DebounceForError, invalidArgument } from "../support/errors.js";
 import { type AwsFlags, clientConfig, findJobs } from "./apps.js";
@@ -79,7 +80,7 @@ async function send(job: string, lines: EventLine[], flags: Flags, result: Resul
       signal.throwIfAborted();
       const replies = await invoke(lambda, found?.app.producer, records);
       for (const [index, reply] of replies.entries()) {
-        if (reply.ok) result[reply.outcome]++;
+        if (reply.ok) result[reply.outcome as Outcome]++;
         else result.failed.push({ line: (chunk[index] as EventLine).line, ...reply.error });
       }
     } catch (error) {

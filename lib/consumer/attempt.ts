@@ -1,112 +1,165 @@
-import { equals } from "../aws/expression.js";
+// Takes claimed events to the handler, if they can go now.
+import { patient } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
-import type { Hold } from "../aws/release.js";
+import { trace } from "../aws/trace.js";
 import type { DeferScope } from "../defer/scope.js";
 import { hash, keyOf } from "../format/address.js";
-import { parseEvent, readKey } from "../job/payload.js";
-import { isSuspect } from "../policies/head.js";
-import type { Verdict } from "../policies/retry.js";
-import { dueAtMs } from "../policies/timing.js";
-import { inParallel } from "../support/collections.js";
+import type { Demand } from "../format/rows.js";
+import { readRunKey } from "../job/read-event.js";
+import { rulesOf } from "../policies/index.js";
+import { attemptOf, type Verdict } from "../policies/retry.js";
+import { admit, freeSlots, holdAll, returnTicket } from "../protocol/gate/admit.js";
+import { fitBatch } from "../protocol/gate/limits.js";
+import { type Spot, spotAtLimit } from "../protocol/gate/lines.js";
+import { beginTrial, type Claim } from "../protocol/head.js";
+import { eventsIn, type RunResult, type StoredEvent, type Work } from "../protocol/layouts/work.js";
+import { dueOf, isSuspect } from "../protocol/state.js";
 import { DebounceForError } from "../support/errors.js";
-import { callHandler } from "./call-handler.js";
+import { type Call, callHandler } from "./call-handler.js";
 import { hasTimeToRun, type Invocation, latestStartMs } from "./invocation.js";
-import { passRateLimits } from "./rate-gate.js";
-import { trace } from "./resend.js";
-import { attemptOf, type Claim, type Entry, eventsIn, type Work } from "./work.js";
+import { type Opened, openEvents } from "./open-events.js";
 
-export interface Attempt {
+export interface Attempt extends Omit<RunResult, "deadLetter"> {
   key: string;
-  verdicts: Map<Entry, Verdict>;
-  /** Why the events with no verdict wait, and until when. */
-  hold?: Hold;
   /** Set if the handler was called. */
-  call?: { latenessMs: number; isHung: boolean };
+  latenessMs?: number;
 }
 
 const LEAST_HOLD_MS = 1000;
+const GATE_PATIENCE_MS = 3000;
 
-/** Takes claimed events to the handler, if they can go now. It rejects only before the handler has started. */
-export async function attempt(invocation: Invocation, claim: Claim, work: Work, scope: DeferScope): Promise<Attempt> {
-  const { backend } = invocation;
-  const { runtime, job } = backend;
+/** Returns where to park the run, if a limit holds it. It rejects only before the handler has started. */
+export async function attempt(
+  invocation: Invocation,
+  claim: Claim,
+  work: Work,
+  scope: DeferScope,
+): Promise<Attempt | Spot> {
+  const { consumer, backend } = invocation;
+  const { clock } = backend.runtime;
   const { timer, before, head } = claim;
-  const verdicts = new Map<Entry, Verdict>();
-  if (isSuspect(before)) await spendInAdvance(invocation, work.entries, verdicts);
+  const { keyId, ticket } = timer;
+  const gate = () => patient(backend, clock.now() + GATE_PATIENCE_MS);
+  const verdicts = new Map<StoredEvent, Verdict>(work.outdated.map((event) => [event, { type: "outdated" }]));
+  const unrun = (): Attempt => ({ key: keyOf(keyId) ?? keyId, verdicts, ran: [], endedAtMs: clock.now() });
 
-  const parsed = await parseEntries(invocation, work.entries, verdicts);
-  const entries = [...parsed.keys()];
-  const events = [...parsed.values()];
-  const key = keyOf(timer.keyId) ?? longKey(invocation, events[0]) ?? timer.keyId;
-  if (entries.length === 0) return { key, verdicts };
-
-  const hold = await passRateLimits(backend, {
-    id: head.lease as string,
-    keyId: timer.keyId,
-    places: head.places,
-    latestStartMs: latestStartMs(invocation),
-  });
-  if (hold) return { key, verdicts, hold };
-  if (!hasTimeToRun(invocation)) {
-    logProblem(runtime, "WARN", "Too little of the invocation was left for a run, so it is put off", { job: job.name });
-    return { key, verdicts, hold: { reason: "noTime", untilMs: runtime.clock.now() + LEAST_HOLD_MS } };
+  const crashed = crashedEvents(claim, work.events);
+  for (const event of crashed) verdicts.set(event, { type: "failed", error: crashError(), permanent: false });
+  const [first] = work.events;
+  if (first && crashed.length === 0 && isSuspect(before)) {
+    await beginTrial(backend, claim, { atMs: clock.now(), size: work.events.length, token: first.token });
+  }
+  const opened = crashed.length > 0 ? [] : await openEvents(invocation, timer, work.events, verdicts);
+  if (opened.length === 0) {
+    if (ticket) await returnTicket(gate(), keyId, ticket);
+    return crashed.length > 0 ? { ...unrun(), wholeFailure: "crash", endedAtMs: head.trial?.atMs ?? 0 } : unrun();
   }
 
-  const tokens = entries.map((entry) => entry.token).sort();
+  const { demand, size } = fitBatch(
+    consumer.job,
+    opened.map((each) => each.demand),
+    ticket?.demand,
+  );
+  const lease = { id: head.lease as string, untilMs: head.leaseUntilMs as number };
+  const free = () => leaveGate(invocation, () => freeSlots(gate(), keyId, demand, lease.id));
+  const request = { keyId, demand, lease, ticket, latestStartMs: latestStartMs(invocation) };
+  const refusal = await admit(gate(), request).catch(async (error) => {
+    await free();
+    throw error;
+  });
+  // Verdicts are stored first. The next round then parks what is left.
+  if (refusal) return verdicts.size > 0 ? unrun() : spotAtLimit(backend, timer, head, demand, refusal);
+  if (!hasTimeToRun(invocation)) {
+    await free();
+    logProblem(backend.runtime, "WARN", "Too little of the invocation was left for a run, so it is put off", {
+      job: timer.job,
+    });
+    return { ...unrun(), hold: { reason: "noTime", untilMs: clock.now() + LEAST_HOLD_MS } };
+  }
+
+  const running = opened.slice(0, size);
+  const result = await run(invocation, claim, running, !work.hasMore && size === work.events.length, scope);
+  const { ending, failedItems, isHung } = result.call;
+  for (const { stored, event } of running) {
+    const verdict = failedItems.get(event) ?? ending;
+    if (verdict.type !== "retry-after" && verdict.type !== "aborted") verdicts.set(stored, verdict);
+  }
+  const hold = ending.type === "retry-after" ? await holdFor(invocation, keyId, demand, ending) : undefined;
+  if (!isHung) await free();
+  return {
+    ...{ ...unrun(), key: result.key, latenessMs: result.latenessMs, hold, keepsLease: isHung },
+    ran: running.map(({ stored }) => stored),
+    wholeFailure: ending.type === "failed" && !ending.permanent && failedItems.size === 0 ? "error" : undefined,
+    wasAborted: ending.type === "aborted",
+  };
+}
+
+/** Nothing is awaited before the handler starts, so that it does so at the moment for which it was admitted. */
+async function run(
+  invocation: Invocation,
+  { timer, before, head }: Claim,
+  opened: Opened[],
+  isWhole: boolean,
+  scope: DeferScope,
+) {
+  const { consumer, backend } = invocation;
+  const rules = rulesOf(backend.job);
+  const nowMs = backend.runtime.clock.now();
+  const stored = opened.map((each) => each.stored);
+  const tokens = stored.map(({ token }) => token).sort();
+  // The table keeps only a hash of a long key.
+  const key = keyOf(timer.keyId) ?? runKeyOf(invocation, opened[0]?.event) ?? timer.keyId;
   const facts = {
     key,
-    attempt: Math.max(...entries.map(attemptOf)),
-    events: entries.reduce((sum, entry) => sum + eventsIn(entry), 0),
+    attempt: Math.max(...stored.map(attemptOf)),
+    events: stored.reduce((sum, event) => sum + eventsIn(event), 0),
     id: tokens.length === 1 ? tokens.join() : hash(tokens.join()),
   };
-  const latenessMs = Math.max(0, runtime.clock.now() - Math.max(dueAtMs(job.policy, before), work.readyAtMs));
-  trace(backend, timer, { type: "started", attempt: facts.attempt, events: facts.events, size: events.length });
-  const { ending, failedItems, isHung } = await callHandler(invocation, events, facts, scope);
-
-  for (const [entry, event] of parsed) {
-    const verdict = failedItems.get(event) ?? ending;
-    if (verdict.type !== "retry-after") verdicts.set(entry, verdict);
-  }
-  const call = { latenessMs, isHung };
-  if (ending.type !== "retry-after") return { key, verdicts, call };
-  const untilMs = runtime.clock.now() + Math.max(ending.delayMs, LEAST_HOLD_MS);
-  return { key, verdicts, call, hold: { reason: "retryAfter", untilMs } };
+  const readyAtMs = Math.max(...stored.map((event) => (event.sk === head.sk ? 0 : (event.dueAtMs ?? event.lastAtMs))));
+  const latenessMs = Math.max(0, nowMs - Math.max(dueOf(rules, before).atMs, readyAtMs));
+  // A newer event could not join a batch that was cut short, and past maxWait a busy key would never get through.
+  const isAbortable = consumer.job.settings.abortOnNewer && isWhole && nowMs < (rules.deadlineMs?.(before) ?? 0);
+  trace(backend, timer, { type: "started", attempt: facts.attempt, events: facts.events, size: opened.length });
+  return { key, latenessMs, call: await callHandler(invocation, opened, facts, scope, isAbortable ? head : undefined) };
 }
 
-/** A crash cannot record itself, so a run that is alone in its process is counted as one until it reports back. */
-function spendInAdvance({ backend: { job, table } }: Invocation, entries: Entry[], verdicts: Map<Entry, Verdict>) {
-  return inParallel(entries, async (entry) => {
-    const attempts = attemptOf(entry);
-    if (attempts <= job.attempts)
-      return table.update<Entry>(entry, { set: { attempts } }, equals("token", entry.token));
-    const error = new DebounceForError(
-      "CRASHED",
-      "The last attempt never reported back: its process ran out of memory or time, or was ended. See the consumer's log.",
-    );
-    return verdicts.set(entry, { type: "failed", error, permanent: true });
-  });
+async function holdFor(
+  invocation: Invocation,
+  keyId: string,
+  demand: Demand,
+  ending: Extract<Call["ending"], { type: "retry-after" }>,
+) {
+  const { backend } = invocation;
+  const nowMs = backend.runtime.clock.now();
+  const untilMs = nowMs + Math.max(ending.delayMs, LEAST_HOLD_MS);
+  if (ending.all)
+    await leaveGate(invocation, () => holdAll(patient(backend, nowMs + GATE_PATIENCE_MS), keyId, demand, untilMs));
+  return { reason: "retryAfter" as const, untilMs };
 }
 
-/** Returns what the handler gets for each entry that has no verdict. A deploy may have changed the schema. */
-function parseEntries({ consumer, backend }: Invocation, entries: Entry[], verdicts: Map<Entry, Verdict>) {
-  return backend.runtime.userCode(async () => {
-    const parsed = new Map<Entry, unknown>();
-    for (const entry of entries.filter((candidate) => !verdicts.has(candidate))) {
-      try {
-        parsed.set(entry, await parseEvent(consumer.job, entry.event));
-      } catch (error) {
-        // A schema that threw, and did not just say no, may have met a passing fault.
-        verdicts.set(entry, { type: "failed", error, permanent: Object(error).cause === undefined });
-      }
-    }
-    return parsed;
-  });
+/** It never rejects: the run's outcome matters more, and a slot frees itself with its lease. */
+function leaveGate({ backend: { runtime, job } }: Invocation, change: () => Promise<void>): Promise<void> {
+  return change().catch((error) =>
+    logProblem(runtime, "WARN", "A limit could not be told of a run's end", { job: job.name, error }),
+  );
 }
 
-/** The table keeps only a hash of a long key. */
-function longKey({ consumer: { job } }: Invocation, event: unknown): string | undefined {
+/** The events of the last run, if that was alone in its process and never reported back. */
+function crashedEvents({ before, head: { trial } }: Claim, events: StoredEvent[]): StoredEvent[] {
+  if (!trial || trial.lease !== before.lease) return [];
+  const wasTried = (event: StoredEvent) =>
+    event.token === trial.token || (trial.size > 1 && event.lastAtMs <= trial.atMs);
+  return events.filter(wasTried).slice(0, trial.size);
+}
+
+function crashError(): DebounceForError {
+  const cause = "its process ran out of memory or time, or was ended";
+  return new DebounceForError("CRASHED", `The last attempt never reported back: ${cause}. See the consumer's log.`);
+}
+
+function runKeyOf({ consumer: { job } }: Invocation, event: unknown): string | undefined {
   try {
-    return readKey(job, job.batched ? "groupBy" : "key", event);
+    return readRunKey(job, event);
   } catch {
     return undefined;
   }

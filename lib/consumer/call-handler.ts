@@ -1,63 +1,80 @@
+import * as v from "valibot";
+import type { Backend } from "../aws/backend.js";
+import { withRuntime } from "../aws/runtime.js";
 import type { DeferScope } from "../defer/scope.js";
+import type { Head } from "../format/rows.js";
 import { ABORT_GRACE_MS } from "../job/limits.js";
 import type { Verdict } from "../policies/retry.js";
+import { checkOptions, only } from "../support/check-options.js";
 import { endsWithin } from "../support/clock.js";
 import { formatDuration, parseDuration } from "../support/duration.js";
-import { DebounceForError, quote } from "../support/errors.js";
+import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 import type { Invocation } from "./invocation.js";
+import type { Opened } from "./open-events.js";
 import type { BatchRun, Run } from "./run.js";
 
-/** How a call ended as a whole. */
-type CallEnding = Verdict | { type: "retry-after"; delayMs: number };
-
 export interface Call {
-  ending: CallEnding;
+  /** How the call ended as a whole. `aborted`: it threw after a newer event had come. */
+  ending: Verdict | { type: "retry-after"; delayMs: number; all: boolean } | { type: "aborted" };
   /** By the event that the handler was given. */
   failedItems: Map<unknown, Verdict>;
   /** The handler has ignored its signal, and is still going. */
   isHung: boolean;
 }
 
-/** Calls the handler under its time limit. It never rejects. */
+const RetryAfterOptions = only({ all: v.optional(v.boolean("true or false"), false) });
+
+/** Calls the handler under its time limit. A newer event in the `watched` row aborts it. It never rejects. */
 export async function callHandler(
-  { consumer, backend }: Invocation,
-  events: unknown[],
+  { consumer, backend, context }: Invocation,
+  opened: Opened[],
   facts: Pick<Run, "key" | "attempt" | "events" | "id">,
   scope: DeferScope,
+  watched: Head | undefined,
 ): Promise<Call> {
   const { runtime, job } = backend;
   const controller = new AbortController();
-  const given = new Set(events);
+  const tokens = new Map(opened.map(({ event, stored }) => [event, stored.token]));
   const failedItems = new Map<unknown, Verdict>();
-  let ending: CallEnding | undefined;
+  let ending: Call["ending"] | undefined;
 
+  function tokenOf(event: unknown, method: string): string {
+    const token = tokens.get(event);
+    if (token !== undefined) return token;
+    throw invalidArgument(
+      `run.${method} got an event that is not in this batch. Pass the element itself, not a copy or its key.`,
+    );
+  }
   const run: BatchRun<unknown> = {
     ...facts,
     signal: controller.signal,
-    retryAfter(delay) {
-      ending = { type: "retry-after", delayMs: parseDuration(delay, "The delay of run.retryAfter") };
+    lambdaContext: context,
+    idOf: (event) => tokenOf(event, "idOf"),
+    retryAfter(delay, options = {}) {
+      const { all } = checkOptions("run.retryAfter", RetryAfterOptions, options);
+      ending = { type: "retry-after", delayMs: parseDuration(delay, "The delay of run.retryAfter"), all };
     },
     failPermanently(error) {
       ending = { type: "failed", error, permanent: true };
     },
     failItem(event, error, { permanent = false } = {}) {
-      if (!given.has(event)) {
-        const problem = "run.failItem got an event that is not in this batch.";
-        throw new DebounceForError("INVALID_ARGUMENT", `${problem} Pass the element itself, not a copy or its key.`);
-      }
+      tokenOf(event, "failItem");
       failedItems.set(event, { type: "failed", error, permanent });
     },
   };
 
-  const input = consumer.job.batched ? [...events] : events[0];
+  const events = opened.map(({ event }) => event);
+  const hops = 1 + Math.max(...opened.map(({ stored }) => stored.hops ?? 0));
+  const call = () => scope.run(() => consumer.handler(consumer.job.batched ? events : events[0], run));
   const work = runtime
-    .userCode(async () => scope.run(() => consumer.handler(input, run)))
+    .userCode(async () => withRuntime({ ...runtime, hops }, call))
     .catch((error) => {
-      ending ??= { type: "failed", error, permanent: false };
+      ending ??= controller.signal.aborted ? { type: "aborted" } : { type: "failed", error, permanent: false };
     });
-  if (await endsWithin(runtime.clock, job.timeoutMs, work)) {
-    return { ending: ending ?? { type: "succeeded" }, failedItems, isHung: false };
-  }
+  const stopWatching = watched && watch(backend, watched, controller);
+  const hasEnded = await endsWithin(runtime.clock, job.timeoutMs, work);
+  stopWatching?.();
+  if (hasEnded) return { ending: ending ?? { type: "succeeded" }, failedItems, isHung: false };
 
   // A handler that returns after this may only have given up, so the run has failed whatever it does next.
   const problem = `The handler of job ${quote(job.name)} ran past its timeout of ${formatDuration(job.timeoutMs)}.`;
@@ -65,4 +82,23 @@ export async function callHandler(
   controller.abort(error);
   const isHung = !(await endsWithin(runtime.clock, ABORT_GRACE_MS, work));
   return { ending: { type: "failed", error, permanent: false }, failedItems, isHung };
+}
+
+const WATCH_MS = 1000;
+
+/** Reads the row every second, and aborts once a publish has opened a new burst. Returns what stops it. */
+function watch({ runtime, table }: Backend, head: Head, controller: AbortController): () => void {
+  let isStopped = false;
+  let cancel = runtime.clock.after(WATCH_MS, look);
+  async function look(): Promise<void> {
+    // A read that fails only lets the run go on.
+    const now = await table.get<Head>(head).catch(() => undefined);
+    if (isStopped) return;
+    if (now?.openedBy) controller.abort(new DebounceForError("SUPERSEDED", "A newer event has come."));
+    else cancel = runtime.clock.after(WATCH_MS, look);
+  }
+  return () => {
+    isStopped = true;
+    cancel();
+  };
 }

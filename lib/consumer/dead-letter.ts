@@ -3,46 +3,59 @@ import { logProblem } from "../aws/log.js";
 import { send } from "../aws/queue.js";
 import { keyOf, SET_ROW } from "../format/address.js";
 import { encodeMessage, type Timer } from "../format/messages.js";
+import { payloadIn, unpack } from "../format/packing.js";
 import { FORMAT } from "../format/rows.js";
 import { deadLetterQueue } from "../format/wiring.js";
-import { parseEvent, readKey } from "../job/payload.js";
+import { parseEvent } from "../job/payload.js";
+import { readKey } from "../job/read-event.js";
+import { attemptOf } from "../policies/retry.js";
+import type { StoredEvent } from "../protocol/layouts/work.js";
 import { summarize } from "../support/errors.js";
-import type { Invocation } from "./invocation.js";
-import { attemptOf, type Entry } from "./work.js";
+import type { FailedForGood, Invocation } from "./invocation.js";
 
 /**
- * Sends the event to the dead-letter queue, unless a newer one has replaced it, and returns whether it did. Call it
- * before the event is removed from the table, which holds the only other copy.
+ * Sends the event to the dead-letter queue, unless a newer one has replaced it. Call it before the event is removed
+ * from the table, which holds the only other copy.
  */
-export async function deadLetter(invocation: Invocation, timer: Timer, entry: Entry, error: unknown): Promise<boolean> {
-  const { runtime, wiring, table, job } = invocation.backend;
-  if ((await table.get<Entry>(entry))?.token !== entry.token) return false;
+export async function deadLetter(
+  invocation: Invocation,
+  backend: Backend,
+  timer: Timer,
+  stored: StoredEvent,
+  error: unknown,
+) {
+  const { runtime, wiring, table, job } = backend;
+  const current = await table.get<StoredEvent>(stored);
+  if (current?.token !== stored.token || current.event === undefined) return undefined;
 
-  const letter = encodeMessage({
-    format: FORMAT,
-    type: "dead-letter",
-    job: job.name,
-    keyId: timer.keyId,
-    row: timer.row,
-    item: timer.row === SET_ROW ? entry.sk : undefined,
-    key: await keyOfEvent(invocation, timer, entry, error),
-    token: entry.token,
-    version: entry.version,
-    payload: JSON.parse(entry.event),
-    attempts: Math.min(attemptOf(entry), Math.max(job.attempts, entry.attempts ?? 0)),
+  const failure: FailedForGood = {
+    key: await keyOfEvent(invocation, timer, stored, error),
+    payload: payloadIn(stored.event),
+    attempts: Math.min(attemptOf(stored), Math.max(job.attempts, stored.attempts ?? 0)),
     error: summarize(error),
+  };
+  const letter = encodeMessage({
+    ...{ format: FORMAT, type: "dead-letter", job: job.name, keyId: timer.keyId, row: timer.row },
+    item: timer.row === SET_ROW ? stored.sk : undefined,
+    ...{ token: stored.token, version: stored.version, ...failure },
     failedAtMs: runtime.clock.now(),
   });
-  await send(runtime, deadLetterQueue(wiring.queuePrefix, job.name), letter);
-  return true;
+  const sending = () => send(runtime, deadLetterQueue(wiring.queuePrefix, job.name), letter);
+  await (backend.insist?.(sending) ?? sending());
+  return failure;
 }
 
-async function keyOfEvent({ consumer: { job }, backend }: Invocation, timer: Timer, entry: Entry, error: unknown) {
+async function keyOfEvent(
+  { consumer: { job }, backend }: Invocation,
+  timer: Timer,
+  stored: StoredEvent,
+  error: unknown,
+) {
   const key = job.batched ? undefined : keyOf(timer.keyId);
   // After a crash the schema is not run again: it may have been the cause.
   if (key !== undefined || Object(error).code === "CRASHED") return key;
   return backend.runtime
-    .userCode(async () => readKey(job, "key", await parseEvent(job, entry.event)))
+    .userCode(async () => readKey(job, "key", await parseEvent(job, unpack(stored.event))))
     .catch(() => undefined);
 }
 

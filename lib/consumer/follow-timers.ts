@@ -1,79 +1,127 @@
-import { claim } from "../aws/claim.js";
-import { markTimer } from "../aws/mark.js";
+// What a consumer does with a timer, by the state of its row.
+import type { Backend } from "../aws/backend.js";
+import { trace } from "../aws/trace.js";
+import { lineOf, tableKey } from "../format/address.js";
 import type { Timer } from "../format/messages.js";
-import type { Head } from "../format/rows.js";
+import { FORMAT, type Head, isWaiting, type WaitingHead } from "../format/rows.js";
 import { LEASE_MARGIN_MS } from "../job/limits.js";
-import { type Decision, decide, hasMark, isSuspect, type WaitingHead, waitOrGiveWay } from "../policies/head.js";
+import { rulesOf } from "../policies/index.js";
+import { lineBackend, wakeLine } from "../protocol/gate/lines.js";
+import { checkParking, dropTicket, parkInCalendar, unpark } from "../protocol/gate/parking.js";
+import { PASS_LEASE_MS } from "../protocol/gate/pass.js";
+import { claim } from "../protocol/head.js";
+import { isLone, isSuspect, presumedHead, stateOf } from "../protocol/state.js";
+import { resend, waitOrGiveWay } from "../protocol/timers.js";
 import { hasTimeToRun, type Invocation } from "./invocation.js";
-import { resend, trace } from "./resend.js";
 import { runClaimed } from "./run-claimed.js";
-import { declineLock, releaseLock, takeLock } from "./shared-lock.js";
 
 /** Whether a row may run in this invocation, and beside others. */
 export type Company = "shared" | "alone" | "stands back";
 
-const MOST_CLAIMS = 3;
+/** The timers of one row, and that row as it was seen after they had arrived. */
+export interface Sighting {
+  timers: Timer[];
+  head: Head | undefined;
+  /** It was not read. Only a claim can tell whether it is so. */
+  isPresumed?: boolean;
+}
+
+const MOST_TRIES = 3;
 const SOON_MS = 1000;
-const CLAIMED = Symbol("claimed");
+/** A longer wait costs less in the calendar than in timers. */
+const FAR_MS = 60 * 60_000;
+const SEEN_THROUGH = Symbol("seen through");
 
-/** Acts on the timers of one row. `head` is the row, as read after they arrived. */
-export async function followTimers(invocation: Invocation, timers: Timer[], head: Head | undefined, company: Company) {
-  let known = head;
-  // Of the copies of one timer, the last to be sent is kept, since it may be the marked one.
+/** A lone event's row is claimed unread, unless the job's last such timer found a burst, which wastes a write. */
+export async function readHead(backend: Backend, timers: Timer[], isFirstDelivery: boolean): Promise<Sighting> {
+  const { runtime, table, job } = backend;
+  const [timer] = timers as [Timer];
+  const lone = isFirstDelivery ? presumedHead(timer) : undefined;
+  const presumed = lone && { ...tableKey(timer), format: FORMAT, ...lone };
+  if (
+    presumed &&
+    !runtime.memory.bursting.has(job.name) &&
+    stateOf(rulesOf(job), presumed, runtime.clock.now()).name === "due"
+  ) {
+    return { timers, head: presumed, isPresumed: true };
+  }
+  const head = await table.get<Head>(tableKey(timer));
+  if (lone && isWaiting(head) && head.token === timer.token && isLone(head)) runtime.memory.bursting.delete(job.name);
+  return { timers, head };
+}
+
+export async function followTimers(invocation: Invocation, { timers, head, isPresumed }: Sighting, company: Company) {
+  const line = lineOf(timers[0] as Timer);
+  const backend = line === undefined ? invocation.backend : lineBackend(invocation.backend);
+  // Of the copies of one timer, the last to be sent is kept, since it may be the recorded one.
   const copies = timers.toSorted((a, b) => (a.resentAtMs ?? 0) - (b.resentAtMs ?? 0));
-  for (const timer of new Map(copies.map((copy) => [copy.id, copy])).values()) {
-    const result = await follow(invocation, timer, known, company);
-    // A claim starts a phase in which nobody can rely on the other timers, and this one has seen the row through.
-    if (result === CLAIMED) return;
-    known = result;
+  const urgency = ({ ticket, wake }: Timer) => (ticket && ticket.id === head?.parking?.id ? 2 : wake ? 1 : 0);
+  const distinct = [...new Map(copies.map((copy) => [copy.id, copy])).values()].sort((a, b) => urgency(b) - urgency(a));
+
+  let known: Head | undefined | typeof SEEN_THROUGH = head;
+  for (const timer of distinct) {
+    // A claim starts a phase in which nobody can rely on the other timers, and its own has seen the row through.
+    if (known === SEEN_THROUGH) await dropTicket(backend, timer);
+    else known = await follow(invocation, backend, timer, { head: known, isPresumed }, company);
   }
 }
 
-async function follow(invocation: Invocation, timer: Timer, read: Head | undefined, company: Company) {
-  const { backend } = invocation;
-  const { runtime, job } = backend;
-  let head = read;
+async function follow(
+  invocation: Invocation,
+  backend: Backend,
+  arrived: Timer,
+  seen: Omit<Sighting, "timers">,
+  company: Company,
+) {
+  const { runtime, job, table } = backend;
+  const line = lineOf(arrived);
+  const timer: Timer = { ...arrived, ticket: undefined, wake: undefined };
+  let { head, isPresumed = false } = seen;
+  const { wake } = arrived;
+  let { ticket } = arrived;
 
-  for (let claims = 0; ; claims++) {
-    const decision = decide(job.policy, head, timer, runtime.clock.now());
-    if (decision.type !== "run") {
-      await declineLock(backend, timer);
-      return (await waitOrDrop(invocation, timer, decision)) ?? head;
+  for (let tries = 0; ; tries++) {
+    if (ticket && ticket.id !== head?.parking?.id) {
+      await dropTicket(backend, arrived);
+      ticket = undefined;
+    }
+    const nowMs = runtime.clock.now();
+    const state = stateOf(rulesOf(job), head, nowMs);
+    if (state.name === "settled")
+      return trace(backend, timer, { type: "timer-dropped", reason: "nothing waits" }) ?? head;
+    if (state.name === "parked" && !ticket) return checkParking(backend, timer, state.head, state.parking);
+    if (state.name === "running") {
+      // The pass under way may not have seen the room that this timer tells of.
+      if (wake) await wakeLine(backend, line as string);
+      return wake ? table.get<Head>(state.head) : waitOrGiveWay(backend, timer, state.head);
     }
 
-    const mayRun = company === "alone" || (company === "shared" && !isSuspect(decision.head));
-    if (!mayRun || claims === MOST_CLAIMS || !hasTimeToRun(invocation)) {
-      await resend(backend, timer, decision.head, runtime.clock.now() + SOON_MS);
-      return head;
+    const isWaitingOn = state.name === "waiting" && !wake;
+    const mayRun = line !== undefined || company === "alone" || (company === "shared" && !isSuspect(state.head));
+    if (tries === MOST_TRIES || (!isWaitingOn && (!mayRun || !hasTimeToRun(invocation)))) {
+      await resend(backend, { ...timer, ticket, wake }, state.head, nowMs + SOON_MS);
+      return isPresumed ? undefined : head;
     }
-
-    const lease = { id: runtime.newId(), untilMs: invocation.deadlineMs + LEASE_MARGIN_MS };
-    const lockedUntilMs = await takeLock(backend, timer, lease);
-    if (lockedUntilMs !== undefined) {
-      const nowMs = runtime.clock.now();
-      const untilMs = Math.max(lockedUntilMs, nowMs + SOON_MS);
-      trace(backend, timer, { type: "held", reason: "lock", untilMs });
-      return (await waitOrDrop(invocation, timer, waitOrGiveWay(decision.head, timer, untilMs, nowMs))) ?? head;
+    if (isWaitingOn && ticket) {
+      head = await unpark(backend, timer, state.head, ticket);
+    } else if (isWaitingOn) {
+      if (line !== undefined || state.untilMs < nowMs + FAR_MS) return waitOrGiveWay(backend, timer, state.head);
+      if (await parkInCalendar(backend, timer, state.head, state.untilMs)) return SEEN_THROUGH;
+      head = await table.get<Head>(state.head);
+    } else {
+      const untilMs = line === undefined ? invocation.deadlineMs + LEASE_MARGIN_MS : nowMs + PASS_LEASE_MS;
+      const lease = { id: runtime.newId(), untilMs };
+      head = await claim(backend, state.head, lease, isPresumed);
+      if (head?.lease === lease.id) {
+        await runClaimed(invocation, backend, {
+          timer: { ...timer, ticket, wake },
+          before: state.head,
+          head: head as WaitingHead,
+        });
+        return SEEN_THROUGH;
+      }
+      if (isPresumed) runtime.memory.bursting.add(job.name);
+      isPresumed = false;
     }
-
-    const unlock = () => releaseLock(backend, timer, lease.id);
-    head = await claim(backend, decision.head, lease).catch(async (error) => {
-      await unlock();
-      throw error;
-    });
-    if (head?.lease === lease.id) {
-      await runClaimed(invocation, { timer, before: decision.head, head: head as WaitingHead }, unlock);
-      return CLAIMED;
-    }
-    await unlock();
   }
-}
-
-/** Returns the row if it changed it. */
-async function waitOrDrop({ backend }: Invocation, timer: Timer, decision: Exclude<Decision, { type: "run" }>) {
-  if (decision.type === "drop") return trace(backend, timer, { type: "timer-dropped", reason: decision.reason });
-  const { head, untilMs } = decision;
-  const sent = await resend(backend, timer, head, untilMs);
-  // A mark is what thins out a row's timers. The opener's is usually the only one, and a write would be wasted.
-  return hasMark(head) || head.round === timer.id ? undefined : markTimer(backend, head, sent);
 }

@@ -1,3 +1,4 @@
-export { type ConsumerHandler, type HandleOptions, handle } from "./handle.js";
-export type { BatchRun, Run } from "./run.js";
+export { type ConsumerHandler, handle } from "./handle.js";
+export type { FailedForGood, HandleOptions } from "./invocation.js";
+export type { BatchRun, LambdaContext, Run } from "./run.js";
 export { handleWithTarget, type TargetOptions } from "./target.js";

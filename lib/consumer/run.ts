@@ -8,17 +8,36 @@ export interface Run {
   readonly attempt: number;
   /** How many published events this run stands for, the replaced ones included. */
   readonly events: number;
-  /** The same on every retry of the same events, so it can serve as an idempotency key. */
+  /** The same on every retry of the same events, so it can serve as an idempotency key. In a batch, use `idOf`. */
   readonly id: string;
-  /** Aborts at the job's `timeout`. */
+  /** Aborts at the job's `timeout`, and under `abortOnNewer` when a newer event has come. */
   readonly signal: AbortSignal;
-  /** Once the handler ends, runs it again after `delay` without spending an attempt. For a 429. */
-  retryAfter(delay: Duration): void;
+  /** Of the invocation, which up to ten runs share. */
+  readonly lambdaContext: LambdaContext;
+  /**
+   * Once the handler ends, runs it again after `delay` without spending an attempt. For a 429. With `all`, every run
+   * that counts against the same limits waits too.
+   */
+  retryAfter(delay: Duration, options?: { all?: boolean }): void;
   /** Once the handler ends, sends its event to the dead-letter queue with no further attempt. */
   failPermanently(error: unknown): void;
 }
 
 export interface BatchRun<Event> extends Run {
+  /** An event's idempotency key. It stays the same whichever events it is retried with. */
+  idOf(event: Event): string;
   /** Fails one of the batch's events. It alone is retried, or dead-lettered at once if the failure is `permanent`. */
   failItem(event: Event, error: unknown, options?: { permanent?: boolean }): void;
+}
+
+/** Lambda's context. A local run has only the time that is left. */
+export interface LambdaContext {
+  getRemainingTimeInMillis(): number;
+  readonly awsRequestId?: string;
+  readonly functionName?: string;
+  readonly functionVersion?: string;
+  readonly invokedFunctionArn?: string;
+  readonly memoryLimitInMB?: string;
+  readonly logGroupName?: string;
+  readonly logStreamName?: string;
 }

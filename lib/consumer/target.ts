@@ -71,8 +71,8 @@ interface Item {
 async function callWithBatch(job: Job, target: Target, events: unknown[], run: BatchRun<unknown>): Promise<void> {
   const { clock } = currentRuntime();
   const lastStartMs = clock.now() + job.settings.timeoutMs - target.callMs;
-  const left = events.map((event, index): Item => {
-    const id = String(index);
+  const left = events.map((event): Item => {
+    const id = run.idOf(event);
     return { event, id, json: JSON.stringify({ id, payload: event }) };
   });
   const fail = (items: Item[], error: unknown, permanent = false) => {

@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import type { JobSettings, RateLimit } from "../job/settings.js";
 
 export interface TableKey {
   pk: string;
@@ -20,11 +19,14 @@ export const EVENT_PREFIX = "event#";
 export const ITEM_PREFIX = "item#";
 /** What is remembered of a batch item after it has run. */
 export const PAST_PREFIX = "past#";
+export const PARKED_PREFIX = "run#";
+/** Sorts after every character of a sort key. */
+export const LAST = "~";
 
 // Every partition key starts with one of these, so that IAM can scope access with dynamodb:LeadingKeys.
 export const jobPrefix = (job: string): string => `${job}#job#`;
 export const lockPrefix = (lock: string): string => `${lock}#lock#`;
-export const ratePrefix = (job: string, { bucket }: RateLimit): string =>
+export const ratePrefix = (job: string, { bucket }: { bucket?: string }): string =>
   bucket === undefined ? `${job}#rate#` : `${bucket}#bucket#`;
 
 /** A key as it stands in the table: itself where that is safe and short, so that people can find it, else a hash. */
@@ -55,16 +57,28 @@ export const pastRow = (itemRow: string): string => PAST_PREFIX + itemRow.slice(
 
 let sequence = 0;
 
-/** The row of an event in a key's line. Rows sort by when they are ready to run, and are served in that order. */
-export function lineItemRow(readyAtMs: number, token: string): string {
+/** Sorts by time, and then in the order in which this process asked. */
+export function placeAt(atMs: number): string {
   const sortable = (value: number) => Math.floor(value).toString(36).padStart(9, "0");
-  return `${ITEM_PREFIX}${sortable(readyAtMs)}.${sortable(sequence++)}.${token}`;
+  return `${sortable(atMs)}.${sortable(sequence++)}`;
 }
 
-export function lockKey(lock: string, keyId: string): TableKey {
-  return { pk: lockPrefix(lock) + keyId, sk: "state" };
+/** The row of an event in a list, which is served in the order of these times. */
+export const listItemRow = (atMs: number, token: string): string => `${ITEM_PREFIX}${placeAt(atMs)}.${token}`;
+
+/** The time that an item is listed under. The item of a batch's key has none. */
+export function listedAtMs(itemRow: string): number | undefined {
+  return itemRow.includes(".") ? Number.parseInt(itemRow.slice(ITEM_PREFIX.length), 36) : undefined;
 }
 
-export function rateKey(job: JobSettings, limit: RateLimit, keyId: string): TableKey {
-  return { pk: `${ratePrefix(job.name, limit)}${limit.perMs}#${limit.perKey ? keyId : "*"}`, sk: "state" };
-}
+/** A line is a set of parked runs. Its head is among its job's rows, under an id that no key has. */
+export const lineAddress = (job: string, line: string): Address => ({ job, keyId: `!${line}`, row: SET_ROW });
+export const lineOf = ({ keyId }: Address): string | undefined => (keyId.startsWith("!") ? keyId.slice(1) : undefined);
+
+/** The runs of a job that is paused, and those that are due in over an hour. Other lines wait for limits. */
+export const PAUSE_LINE = "pause";
+export const CALENDAR_LINE = "calendar";
+
+/** Apart from the line's rows, whose writes would throttle the reads of every consumer. */
+export const pauseKey = (job: string): TableKey => ({ pk: `${jobPrefix(job)}?paused`, sk: "state" });
+export const limitKey = (pk: string): TableKey => ({ pk, sk: "state" });

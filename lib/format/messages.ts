@@ -5,16 +5,32 @@ const format = v.literal(FORMAT);
 const address = { job: v.string(), keyId: v.string(), row: v.pipe(v.string(), v.regex(/^(key|set|event#[\w-]+)$/)) };
 const error = v.object({ name: v.string(), message: v.string(), stack: v.optional(v.string()) });
 
+/** Ends a run's parking. */
+const Ticket = v.object({
+  /** The id of that parking, so that it is used once. */
+  id: v.string(),
+  /** When the run may start. */
+  atMs: v.number(),
+  /** The ids of the limits at which its demand has been booked. */
+  limits: v.optional(v.array(v.string())),
+  demand: v.optional(v.record(v.string(), v.tuple([v.string(), v.number()]))),
+});
+
 const Timer = v.object({
   format,
   type: v.literal("timer"),
   ...address,
   /** The row's owner token when this was sent. */
   token: v.string(),
-  /** Kept when the timer is sent again, so that it knows its own mark. */
+  /** Kept when the timer is sent again, so that it knows itself in the row. */
   id: v.string(),
   /** When a consumer sent it again. It rises with each send, and tells apart the copies that share an id. */
   resentAtMs: v.optional(v.number()),
+  /** The row held nothing but this timer's event, which arrived then. If that is still so, it need not be read. */
+  lone: v.optional(v.object({ atMs: v.number(), epoch: v.optional(v.string()) })),
+  ticket: v.optional(Ticket),
+  /** For a line: the partition key of a limit that has room for it now. */
+  wake: v.optional(v.string()),
 });
 
 const DeadLetter = v.object({
@@ -45,7 +61,7 @@ const Rejected = v.object({
 const Message = v.variant("type", [Timer, DeadLetter, Rejected]);
 
 export type Timer = v.InferOutput<typeof Timer>;
-/** What a mark names. */
+export type Ticket = v.InferOutput<typeof Ticket>;
 export type TimerIdentity = Pick<Timer, "id" | "resentAtMs">;
 /** An event that failed for good. */
 export type DeadLetter = v.InferOutput<typeof DeadLetter>;

@@ -13,6 +13,15 @@ export interface Job<Event = unknown, Input = Event, Batched extends boolean = b
   key?(event: Event): unknown;
   groupBy?(event: Event): unknown;
   version?(event: Event): unknown;
+  /** The functions of each of `settings.rateLimits`. */
+  readonly rateLimits: readonly Measures<Event>[];
+  readonly concurrency: Measures<Event> | undefined;
+}
+
+/** How an event counts against a limit. */
+export interface Measures<Event = unknown> {
+  by?(event: Event): unknown;
+  cost?(event: Event): unknown;
 }
 
 /** Describes a job: its name, its events and what happens to a burst of them. It touches nothing in AWS. */
@@ -20,8 +29,9 @@ export function defineJob<Event, Input = Event>(options: BatchJobOptions<Event, 
 export function defineJob<Event, Input = Event>(options: JobOptions<Event, Input>): Job<Event, Input, false>;
 export function defineJob(options: JobOptions<unknown> | BatchJobOptions<unknown>): Job {
   const settings = parseOptions(options);
-  const { name, schema, key, version, batch } = options;
-  return Object.freeze({ name, settings, batched: batch !== undefined, schema, key, version, groupBy: batch?.groupBy });
+  const { name, schema, key, version, batch, rateLimit = [], concurrency } = options;
+  const functions = { key, version, groupBy: batch?.groupBy, rateLimits: [rateLimit].flat(), concurrency };
+  return Object.freeze({ name, settings, batched: batch !== undefined, schema, ...functions });
 }
 
 /** For callers that the type checker does not reach, and for an import cycle that leaves a job undefined. */

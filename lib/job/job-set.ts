@@ -4,30 +4,41 @@ import { assertJob, type Job } from "./define-job.js";
 /** Checks what only shows when jobs are deployed together, and returns them by name. */
 export function jobsByName(jobs: Iterable<Job>, caller: string): Map<string, Job> {
   const byName = new Map<string, Job>();
-  const buckets = new Map<string, { job: string; limits: string }>();
-
   for (const job of jobs) {
     assertJob(job, caller);
     if (byName.has(job.name)) {
       const problem = `Two jobs are named ${quote(job.name)}, and would share their rows and queue.`;
       throw new DebounceForError("DUPLICATE_JOB", `${problem} Rename one, or list it once.`);
     }
-    byName.set(job.name, job);
-
-    for (const { bucket } of job.settings.rateLimits) {
-      if (bucket === undefined) continue;
-      const limits = job.settings.rateLimits
-        .filter((limit) => limit.bucket === bucket)
-        .map(({ limit, perMs, perKey }) => `${limit} ${perMs} ${perKey}`)
-        .sort()
-        .join();
-      const first = buckets.get(bucket) ?? { job: job.name, limits };
-      if (first.limits !== limits) {
-        const problem = `Jobs ${quote(first.job)} and ${quote(job.name)} give the bucket ${quote(bucket)} different limits.`;
-        throw new DebounceForError("INVALID_JOB", `${problem} Define its limits once and use them in both.`);
-      }
-      buckets.set(bucket, first);
+    for (const other of byName.values()) {
+      const problem = bucketConflict(other, job) ?? lockConflict(other, job) ?? lockConflict(job, other);
+      if (problem)
+        throw new DebounceForError("INVALID_JOB", `Jobs ${quote(other.name)} and ${quote(job.name)} ${problem}`);
     }
+    byName.set(job.name, job);
   }
   return byName;
+}
+
+function bucketConflict(a: Job, b: Job): string | undefined {
+  const limitsIn = ({ settings: { rateLimits, concurrency } }: Job, bucket: string | undefined) =>
+    [...rateLimits, concurrency]
+      .flatMap((limit) => (bucket !== undefined && limit?.bucket === bucket ? [JSON.stringify(limit)] : []))
+      .sort()
+      .join();
+  const bucket = [...a.settings.rateLimits, a.settings.concurrency]
+    .map((limit) => limit?.bucket)
+    .find((name) => limitsIn(b, name) !== "" && limitsIn(b, name) !== limitsIn(a, name));
+  return bucket && `give the bucket ${quote(bucket)} different limits. Define its limits once and use them in both.`;
+}
+
+/** A batch locks its group. With no groups, that is a key which the other job's runs never have. */
+function lockConflict(batch: Job, other: Job): string | undefined {
+  const { lock } = batch.settings;
+  const isKeyed = (job: Job) => (job.batched ? job.groupBy : job.key) !== undefined;
+  if (lock === undefined || lock !== other.settings.lock || !batch.batched || isKeyed(batch) || !isKeyed(other)) return;
+  return (
+    `share the lock ${quote(lock)}, but would overlap: a batch locks its group, not each event's key. ` +
+    `Give ${quote(batch.name)} a batch.groupBy that returns what ${quote(other.name)} is keyed by.`
+  );
 }

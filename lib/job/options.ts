@@ -9,6 +9,11 @@ export interface DebounceOptions {
    * @default the token's TTL, max(10 × window, 5 minutes)
    */
   maxWait?: Duration | "never";
+  /**
+   * An event that follows a quiet window runs at once. Later ones wait as usual.
+   * @default false
+   */
+  leading?: boolean;
 }
 
 export interface BatchOptions<Event> extends DebounceOptions {
@@ -21,18 +26,39 @@ export interface BatchOptions<Event> extends DebounceOptions {
   groupBy?: (event: Event) => string | number;
 }
 
-export interface UniqueOptions {
-  /** Later events of the key are dropped until the first has got this far. */
-  until: "finished" | "started";
+export type UniqueOptions =
+  | {
+      /** Later events of the key are dropped until the first has got this far. */
+      until: "finished" | "started";
+      /**
+       * Accepts a new event after this long in any case.
+       * @default no limit
+       */
+      for?: Duration;
+    }
+  | {
+      /** Later events of the key are dropped for this long after the first, even once it has run. */
+      until: "expired";
+      for: Duration;
+    };
+
+export interface ConcurrencyOptions<Event = unknown> {
+  /** The most runs at once, up to 1,000. */
+  limit: number;
   /**
-   * Accepts a new event after this long in any case.
-   * @default no limit
+   * Gives each tenant its own limit. In a batch it must return the group.
+   * @default one limit for the job
    */
-  for?: Duration;
+  by?: (event: Event) => string | number;
+  /**
+   * Jobs that name one bucket share its limit.
+   * @default the job has the limit to itself
+   */
+  bucket?: string;
 }
 
-export interface RateLimitOptions {
-  /** The most runs that start in any span of `per`. */
+export interface RateLimitOptions<Event = unknown> extends ConcurrencyOptions<Event> {
+  /** The most runs that start in any span of `per`, or the most that their costs add up to. */
   limit: number;
   per: Duration;
   /**
@@ -41,23 +67,28 @@ export interface RateLimitOptions {
    */
   perKey?: boolean;
   /**
-   * Jobs that name one bucket share its limit.
-   * @default the job has the limit to itself
+   * What an event takes from the limit, such as its tokens. A batch takes the sum.
+   * @default each run takes 1
    */
-  bucket?: string;
+  cost?: (event: Event) => number;
 }
 
 export interface RetryOptions {
   /**
    * Tries before the dead-letter queue, the first included.
-   * @default 5
+   * @default 31, which last about six hours with the default backoff
    */
   attempts?: number;
   /**
-   * The least wait before the first retry. It doubles each time, up to a day, with up to 25% of jitter added.
+   * The least wait before the first retry. It doubles each time, with up to 25% of jitter added.
    * @default "10s"
    */
   backoff?: Duration;
+  /**
+   * The wait doubles no further than this.
+   * @default "15m", or `backoff` if that is longer
+   */
+  maxBackoff?: Duration;
 }
 
 interface CommonOptions<Event, Input> {
@@ -72,7 +103,8 @@ interface CommonOptions<Event, Input> {
   key?: (event: Event) => string | number;
   /** Never runs two events of one key at once. Jobs that name one `lock` exclude each other, key by key. */
   withoutOverlapping?: true | { lock: string };
-  rateLimit?: RateLimitOptions | readonly RateLimitOptions[];
+  rateLimit?: RateLimitOptions<Event> | readonly RateLimitOptions<Event>[];
+  concurrency?: ConcurrencyOptions<Event>;
   retry?: RetryOptions;
   /**
    * The handler's time limit, up to 14 minutes.
@@ -83,23 +115,48 @@ interface CommonOptions<Event, Input> {
 
 interface Versioned<Event> {
   /** An event with a lower version than one already seen for its key is dropped. */
-  version?: (event: Event) => number;
+  version?: (event: Event) => number | bigint;
+}
+
+interface Abortable {
+  /**
+   * A newer event aborts `run.signal`. If the handler then throws, it runs again with no attempt spent.
+   * @default false
+   */
+  abortOnNewer?: boolean;
 }
 
 /** A job whose handler gets one event. */
 export type JobOptions<Event, Input = Event> = CommonOptions<Event, Input> & { batch?: never } & (
-    | ({ debounce: DebounceOptions; unique?: never } & Versioned<Event>)
-    | ({ unique: UniqueOptions; debounce?: never } & Versioned<Event>)
-    | ({ debounce?: never; unique?: never; version?: never } & (
-        | { withoutOverlapping: unknown }
-        | { rateLimit: unknown }
-      ))
+    | ({ debounce: DebounceOptions; unique?: never } & Versioned<Event> & Abortable)
+    | ({ unique: UniqueOptions; debounce?: never; abortOnNewer?: never } & Versioned<Event>)
+    | { debounce?: never; unique?: never; version?: never; abortOnNewer?: never }
   );
 
-/** A job whose handler gets a list of events. */
-export interface BatchJobOptions<Event, Input = Event> extends CommonOptions<Event, Input>, Versioned<Event> {
-  batch: BatchOptions<Event>;
-  key: (event: Event) => string | number;
-  debounce?: never;
-  unique?: never;
-}
+/** A job whose handler gets a list of events: the last of each key, or with `keep: "all"` every event, in order. */
+export type BatchJobOptions<Event, Input = Event> = CommonOptions<Event, Input> &
+  Abortable & { debounce?: never; unique?: never } & (
+    | ({ batch: BatchOptions<Event> & { keep?: "last" }; key: (event: Event) => string | number } & Versioned<Event>)
+    | { batch: BatchOptions<Event> & { keep: "all" }; key?: never; version?: never }
+  );
+
+/** When one event is due, in place of what its job says. */
+export type Timing =
+  | {
+      /** Replaces the job's window for this event. For `debounce` and `batch`. */
+      window?: Duration;
+      delay?: never;
+      at?: never;
+    }
+  | {
+      /** The event is due after this long, whatever the window and `maxWait` say. For any job but a batch. */
+      delay?: Duration;
+      window?: never;
+      at?: never;
+    }
+  | {
+      /** The same as a time: a date, or ISO 8601 with its offset. A past time means now. */
+      at?: Date | string;
+      window?: never;
+      delay?: never;
+    };

@@ -2,8 +2,15 @@ import * as v from "valibot";
 import { checkOptions, only, wholeNumber } from "../support/check-options.js";
 import { formatDuration, parseDuration } from "../support/duration.js";
 import { DebounceForError, quote } from "../support/errors.js";
-import { MAX_BATCH_SIZE, MAX_TIMEOUT_MS } from "./limits.js";
-import { type JobSettings, type Policy, type RateLimit, tokenTtlMs } from "./settings.js";
+import { MAX_BATCH_SIZE, MAX_CONCURRENCY, MAX_TIMEOUT_MS } from "./limits.js";
+import {
+  type Concurrency,
+  type JobSettings,
+  type Policy,
+  type RateLimit,
+  tokenTtlMs,
+  type Windowed,
+} from "./settings.js";
 
 const NAME = "1 to 48 letters, digits, - and _";
 const name = v.pipe(v.string(NAME), v.regex(/^[\w-]{1,48}$/, NAME));
@@ -11,27 +18,27 @@ const callback = v.optional(v.function("a function of the event"));
 /** `parseDuration` has the better error. */
 const duration = v.optional(v.unknown());
 
-const UNTIL = '"finished" or "started"';
-const timing = { window: duration, maxWait: duration };
-const rateLimit = only({
-  limit: wholeNumber(1_000_000_000),
-  per: duration,
-  perKey: v.optional(v.boolean("true or false"), false),
-  bucket: v.optional(name),
-});
+const flag = v.optional(v.boolean("true or false"), false);
+const timing = { window: duration, maxWait: duration, leading: flag };
+const shared = { by: callback, bucket: v.optional(name) };
+const rateLimit = only({ limit: wholeNumber(1_000_000_000), per: duration, perKey: flag, cost: callback, ...shared });
+const until = v.picklist(["finished", "started", "expired"], '"finished", "started" or "expired"');
+const keep = v.optional(v.picklist(["last", "all"], '"last" or "all"'));
 const Options = only({
   name,
   schema: v.optional(v.custom((value) => "~standard" in Object(value), "a Standard Schema, such as one from Zod")),
   key: callback,
   version: callback,
   debounce: v.optional(only(timing)),
-  unique: v.optional(only({ until: v.picklist(["finished", "started"], UNTIL), for: duration })),
-  batch: v.optional(only({ ...timing, maxSize: wholeNumber(MAX_BATCH_SIZE), groupBy: callback })),
+  unique: v.optional(only({ until, for: duration })),
+  batch: v.optional(only({ ...timing, maxSize: wholeNumber(MAX_BATCH_SIZE), groupBy: callback, keep })),
   withoutOverlapping: v.optional(
     v.lazy((value) => (typeof value === "object" ? only({ lock: name }) : v.literal(true, "true or { lock }"))),
   ),
   rateLimit: v.optional(v.lazy((value) => (Array.isArray(value) ? v.array(rateLimit) : rateLimit))),
-  retry: v.optional(only({ attempts: v.optional(wholeNumber(1000)), backoff: duration })),
+  concurrency: v.optional(only({ limit: wholeNumber(MAX_CONCURRENCY), ...shared })),
+  abortOnNewer: flag,
+  retry: v.optional(only({ attempts: v.optional(wholeNumber(1000)), backoff: duration, maxBackoff: duration })),
   timeout: duration,
 });
 type Options = v.InferOutput<typeof Options>;
@@ -39,72 +46,103 @@ type Options = v.InferOutput<typeof Options>;
 /** Checks what `defineJob` was given, from TypeScript or not, and fills in the defaults. */
 export function parseOptions(input: unknown): JobSettings {
   const options = checkOptions(`Job ${quote(Object(input).name)}`, Options, input, "INVALID_JOB");
+  const { withoutOverlapping, concurrency, abortOnNewer } = options;
 
   const timeoutMs = positiveMs(options, "timeout", options.timeout ?? "30s");
   if (timeoutMs > MAX_TIMEOUT_MS) {
     const most = formatDuration(MAX_TIMEOUT_MS);
     throw invalid(options, `timeout is ${quote(options.timeout)}. Use at most "${most}": Lambda stops at 15 minutes.`);
   }
-  const rateLimits = rateLimitsOf(options);
+  if (abortOnNewer && !options.debounce && !options.batch) {
+    throw invalid(options, "abortOnNewer needs a policy that runs newer events in its place. Add debounce or batch.");
+  }
   return {
     name: options.name,
-    policy: policyOf(options, rateLimits),
-    ...(typeof options.withoutOverlapping === "object" && { lock: options.withoutOverlapping.lock }),
-    rateLimits,
-    attempts: options.retry?.attempts ?? 5,
-    backoffMs: ms(options, "retry.backoff", options.retry?.backoff ?? "10s"),
+    policy: policyOf(options),
+    has: { key: !!options.key, groupBy: !!options.batch?.groupBy },
+    ...(typeof withoutOverlapping === "object" && { lock: withoutOverlapping.lock }),
+    rateLimits: rateLimitsOf(options),
+    ...(concurrency && { concurrency: sharingOf(options, concurrency) }),
+    ...(abortOnNewer && { abortOnNewer }),
+    ...retryOf(options),
     timeoutMs,
   };
 }
 
-function policyOf(options: Options, rateLimits: RateLimit[]): Policy {
+function policyOf(options: Options): Policy {
   const { debounce, unique, batch } = options;
   const chosen = (["debounce", "unique", "batch"] as const).filter((kind) => options[kind]);
   if (chosen.length > 1) throw invalid(options, `${chosen.join(" and ")} exclude each other. Keep one of them.`);
-
-  if (debounce) return { kind: "debounce", ...timingOf(options, "debounce", debounce) };
-  if (unique) {
-    const forMs = unique.for === undefined ? null : positiveMs(options, "unique.for", unique.for);
-    return { kind: "unique", until: unique.until, forMs };
-  }
-  if (batch) {
-    if (!options.key) throw invalid(options, "A batch keeps the last event of each key, so it needs a key function.");
-    if (!batch.groupBy && rateLimits.some((limit) => limit.perKey)) {
-      throw invalid(options, "A batch runs many keys at once, so perKey counts its groups. Add batch.groupBy.");
-    }
-    return { kind: "batch", ...timingOf(options, "batch", batch), maxSize: batch.maxSize };
-  }
-  if (!options.withoutOverlapping && rateLimits.length === 0) {
-    throw invalid(options, "It has no policy. Add debounce, unique, batch, withoutOverlapping or rateLimit.");
-  }
-  if (options.version) {
+  if (options.version && (chosen.length === 0 || batch?.keep === "all")) {
     throw invalid(options, "version drops events, but this job runs every event. Remove it, or add debounce or batch.");
   }
-  return { kind: options.withoutOverlapping ? "serial" : "each" };
+
+  if (debounce) return { kind: "debounce", ...windowOf(options, "debounce", debounce) };
+  if (unique) {
+    const isEndless = unique.for === undefined && unique.until !== "expired";
+    return {
+      kind: "unique",
+      until: unique.until,
+      forMs: isEndless ? null : positiveMs(options, "unique.for", unique.for),
+    };
+  }
+  if (!batch) return { kind: options.withoutOverlapping ? "serial" : "each" };
+
+  const { maxSize, keep } = batch;
+  if (keep === "all" && options.key) {
+    throw invalid(options, 'A batch with keep: "all" replaces no event, so it takes no key. Use batch.groupBy.');
+  }
+  if (keep !== "all" && !options.key) {
+    throw invalid(options, 'A batch keeps the last event of each key, so it needs a key function, or keep: "all".');
+  }
+  return { kind: "batch", ...windowOf(options, "batch", batch), maxSize, ...(keep === "all" && { keep }) };
 }
 
-function timingOf(options: Options, kind: string, { window, maxWait }: NonNullable<Options["debounce"]>) {
+function windowOf(options: Options, kind: string, given: NonNullable<Options["debounce"]>): Windowed {
+  const { window, maxWait, leading } = given;
   const windowMs = ms(options, `${kind}.window`, window);
-  if (maxWait === "never") return { windowMs, maxWaitMs: null };
+  const common = { windowMs, ...(leading && { leading }) };
+  if (maxWait === "never") return { ...common, maxWaitMs: null };
   const maxWaitMs = maxWait === undefined ? tokenTtlMs({ windowMs }) : ms(options, `${kind}.maxWait`, maxWait);
   if (maxWaitMs < windowMs) {
-    const mend = `Use at least ${quote(window)}, or "never".`;
-    throw invalid(options, `${kind}.maxWait is ${quote(maxWait)}, which is below the window. ${mend}`);
+    const fix = `Use at least ${quote(window)}, or "never".`;
+    throw invalid(options, `${kind}.maxWait is ${quote(maxWait)}, which is below the window. ${fix}`);
   }
-  return { windowMs, maxWaitMs };
+  return { ...common, maxWaitMs };
 }
 
+/** In the order in which they were given, as their functions are. */
 function rateLimitsOf(options: Options): RateLimit[] {
-  const limits = [options.rateLimit ?? []].flat().map(({ limit, per, perKey, bucket }) => ({
-    limit,
-    perMs: positiveMs(options, "rateLimit.per", per),
-    perKey,
-    ...(bucket !== undefined && { bucket }),
-  }));
-  if (new Set(limits.map(({ bucket, perKey, perMs }) => `${bucket} ${perKey} ${perMs}`)).size < limits.length) {
-    throw invalid(options, "Two rate limits count the same runs over the same span. Keep the lower one.");
+  const limits = [options.rateLimit ?? []].flat().map(({ per, perKey, cost, ...sharing }): RateLimit => {
+    if (perKey && sharing.by) throw invalid(options, "perKey and by exclude each other. Give each a limit of its own.");
+    if (perKey && options.batch && !options.batch.groupBy) {
+      throw invalid(options, "A batch runs many keys at once, so perKey counts its groups. Add batch.groupBy.");
+    }
+    const perMs = positiveMs(options, "rateLimit.per", per);
+    return { ...sharingOf(options, sharing), perMs, perKey, ...(cost && { cost: true }) };
+  });
+  if (new Set(limits.map(({ limit: _, ...counted }) => JSON.stringify(counted))).size < limits.length) {
+    const fix = "Keep the lower one, or give them different buckets.";
+    throw invalid(options, `Two rate limits count the same runs over the same span. ${fix}`);
   }
-  return limits.sort((a, b) => Number(b.perKey) - Number(a.perKey) || a.limit / a.perMs - b.limit / b.perMs);
+  return limits;
+}
+
+function sharingOf(options: Options, { limit, by, bucket }: NonNullable<Options["concurrency"]>): Concurrency {
+  if (by && options.batch && !options.batch.groupBy) {
+    throw invalid(options, "A batch is one run, so by must return its group. Add batch.groupBy.");
+  }
+  return { limit, ...(by && { by: true }), ...(bucket !== undefined && { bucket }) };
+}
+
+function retryOf(options: Options): Pick<JobSettings, "attempts" | "backoffMs" | "maxBackoffMs"> {
+  const { attempts = 31, backoff = "10s", maxBackoff } = options.retry ?? {};
+  const backoffMs = ms(options, "retry.backoff", backoff);
+  if (maxBackoff === undefined) return { attempts, backoffMs };
+  const maxBackoffMs = ms(options, "retry.maxBackoff", maxBackoff);
+  if (maxBackoffMs >= backoffMs) return { attempts, backoffMs, maxBackoffMs };
+  const fix = `Use at least ${quote(backoff)}, or lower retry.backoff.`;
+  throw invalid(options, `retry.maxBackoff is ${quote(maxBackoff)}, which is below the backoff. ${fix}`);
 }
 
 function ms(options: Options, path: string, value: unknown): number {

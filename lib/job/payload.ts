@@ -58,53 +58,16 @@ export async function parseEvent(job: Job, json: string): Promise<unknown> {
     result = await job.schema["~standard"].validate(payload);
   } catch (cause) {
     const problem = `Job ${quote(job.name)}: the schema threw ${quote(summarize(cause).message)}.`;
-    throw new DebounceForError("INVALID_PAYLOAD", `${problem} Mend the payload or the schema.`, { cause });
+    throw new DebounceForError("INVALID_PAYLOAD", `${problem} Fix the payload or the schema.`, { cause });
   }
   if (!result.issues) return result.value;
   const issues = result.issues.slice(0, 5).map(describeIssue).join("; ");
   throw new DebounceForError(
     "INVALID_PAYLOAD",
-    `Job ${quote(job.name)}: the payload does not fit the job's schema (${issues}). Mend the payload or the schema.`,
+    `Job ${quote(job.name)}: the payload does not fit the job's schema (${issues}). Fix the payload or the schema.`,
   );
 }
 
 function describeIssue({ path = [], message }: StandardSchemaV1.Issue): string {
   return `${["payload", ...path.map((step) => String(typeof step === "object" ? step.key : step))].join(".")}: ${message}`;
-}
-
-/** Calls the job's `key` or `groupBy`. Without one, all events have the empty key. */
-export function readKey(job: Job, which: "key" | "groupBy", event: unknown): string {
-  const key = job[which] ? call(job, which, event) : "";
-  // Past this, the ids of different things round to one number.
-  if (typeof key === "string" || (typeof key === "number" && Math.abs(key) <= Number.MAX_SAFE_INTEGER))
-    return String(key);
-  throw new DebounceForError(
-    "INVALID_KEY",
-    `Job ${quote(job.name)}: ${which} returned ${quote(key)}. It must return a string or a number up to 2^53; ` +
-      "check that the payload has the field that it reads, and send a larger id as a string.",
-  );
-}
-
-export function readVersion(job: Job, event: unknown): number | undefined {
-  if (!job.version) return undefined;
-  const version = call(job, "version", event);
-  // Past this, neighbouring versions round to one number, and an older event would pass for a tie.
-  if (typeof version === "number" && Math.abs(version) <= Number.MAX_SAFE_INTEGER) return version;
-  throw new DebounceForError(
-    "INVALID_VERSION",
-    `Job ${quote(job.name)}: version returned ${quote(version)}. It must return a number no larger than ` +
-      "Number.MAX_SAFE_INTEGER, such as a revision or Date.parse(event.updatedAt).",
-  );
-}
-
-function call(job: Job, which: "key" | "groupBy" | "version", event: unknown): unknown {
-  try {
-    return job[which]?.(event);
-  } catch (cause) {
-    throw new DebounceForError(
-      which === "version" ? "INVALID_VERSION" : "INVALID_KEY",
-      `Job ${quote(job.name)}: ${which} threw ${quote(summarize(cause).message)}. Check the payload, or give the job a schema.`,
-      { cause },
-    );
-  }
 }

@@ -1,33 +1,51 @@
-/** What a job keeps of a burst. `serial` is `withoutOverlapping` alone, and `each` is `rateLimit` alone. */
+export interface Windowed {
+  windowMs: number;
+  maxWaitMs: number | null;
+  leading?: true;
+}
+
+/** What a job keeps of a burst. `serial` is `withoutOverlapping` alone, and `each` runs every event by itself. */
 export type Policy =
-  | { kind: "debounce"; windowMs: number; maxWaitMs: number | null }
-  | { kind: "batch"; windowMs: number; maxWaitMs: number | null; maxSize: number }
-  | { kind: "unique"; until: "finished" | "started"; forMs: number | null }
+  | ({ kind: "debounce" } & Windowed)
+  | ({ kind: "batch"; maxSize: number; keep?: "all" } & Windowed)
+  | { kind: "unique"; until: "finished" | "started" | "expired"; forMs: number | null }
   | { kind: "serial" }
   | { kind: "each" };
 
-export interface RateLimit {
+export interface Concurrency {
   limit: number;
-  perMs: number;
-  perKey: boolean;
+  /** Set when each tenant has its own limit. */
+  by?: true;
   /** Set when the limit is shared between jobs. */
   bucket?: string;
+}
+
+export interface RateLimit extends Concurrency {
+  perMs: number;
+  perKey: boolean;
+  /** Set when it counts the runs' costs, and not the runs. */
+  cost?: true;
 }
 
 /** A job's definition without its functions: plain data that survives JSON. */
 export interface JobSettings {
   name: string;
   policy: Policy;
+  /** Whether it has these functions. A stack of release 0.1 does not say. */
+  has?: { key: boolean; groupBy: boolean };
   /** The name of a lock that is shared with other jobs. */
   lock?: string;
-  /** The narrowest first. */
   rateLimits: RateLimit[];
+  concurrency?: Concurrency;
+  abortOnNewer?: true;
   attempts: number;
   backoffMs: number;
+  /** Set only where it is not the default. */
+  maxBackoffMs?: number;
   timeoutMs: number;
 }
 
-/** How long a mark is trusted, the default `maxWait`, and how long a row stays after its event has run. */
+/** The default `maxWait`, and how long a row stays after its event has run. */
 export function tokenTtlMs(policy: Policy | { windowMs: number }): number {
   return Math.max(10 * ("windowMs" in policy ? policy.windowMs : 0), 5 * 60_000);
 }

@@ -1,10 +1,12 @@
 import { DeleteMessageBatchCommand, ReceiveMessageCommand, type SQSClient } from "@aws-sdk/client-sqs";
-import type { BatchReply, LambdaContext } from "../consumer/consume.js";
+import type { BatchReply } from "../consumer/consume.js";
+import type { LambdaContext } from "../consumer/run.js";
 import { MESSAGES_PER_INVOCATION } from "../job/limits.js";
 import { type Clock, sleep } from "../support/clock.js";
 
 export interface SqsRecord {
   messageId: string;
+  receiptHandle: string | undefined;
   body: string;
   eventSource: "aws:sqs";
   attributes: Record<string, string | undefined>;
@@ -38,8 +40,14 @@ export function poll(sqs: SQSClient, clock: Clock, mapping: Mapping): () => Prom
     );
     if (Messages.length === 0) return;
 
-    const Records = Messages.map(({ MessageId = "", Body = "", Attributes = {} }): SqsRecord => {
-      return { messageId: MessageId, body: Body, eventSource: "aws:sqs", attributes: Attributes };
+    const Records = Messages.map(({ MessageId = "", ReceiptHandle, Body = "", Attributes = {} }): SqsRecord => {
+      return {
+        messageId: MessageId,
+        receiptHandle: ReceiptHandle,
+        body: Body,
+        eventSource: "aws:sqs",
+        attributes: Attributes,
+      };
     });
     const { handler, timeoutMs } = mapping;
     const deadlineMs = clock.now() + timeoutMs;

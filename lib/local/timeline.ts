@@ -9,6 +9,9 @@ const PUBLISHED = {
 const HELD = {
   lock: "waits for the lock, at most",
   rateLimit: "waits for the rate limit,",
+  concurrency: "waits for a free slot, at most",
+  calendar: "waits with no timer of its own for",
+  retry: "waits to be retried,",
   retryAfter: "the handler asked to wait",
   noTime: "too little of the invocation was left; waits",
 };
@@ -34,6 +37,7 @@ export function describeTrace(trace: Trace, nowMs: number): string {
       return `running ${what}${replaced}${trace.attempt > 1 ? `, attempt ${trace.attempt}` : ""}`;
     }
     case "held":
+      if (trace.reason === "paused") return "waits for the job to be resumed";
       return `${HELD[trace.reason]} ${seconds((trace.untilMs - nowMs) / 1000)}`;
     case "ended": {
       const { succeeded, dropped, retried, deadLettered } = trace;

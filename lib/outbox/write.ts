@@ -1,6 +1,9 @@
 import { type Backend, backendFor } from "../aws/backend.js";
 import { currentRuntime } from "../aws/runtime.js";
 import { assertJob, type Job } from "../job/define-job.js";
+import type { Timing } from "../job/options.js";
+import type { CancelOptions, Key } from "../job/select.js";
+import { makeCancellation } from "../producer/cancel.js";
 import { makeOffer } from "../producer/offer.js";
 import { invalidArgument, quote } from "../support/errors.js";
 import type { SqlClient } from "./table.js";
@@ -10,9 +13,24 @@ export async function publishInTransaction<Event, Input>(
   client: SqlClient,
   job: Job<Event, Input>,
   payload: NoInfer<Input>,
+  timing?: Timing,
 ): Promise<void> {
-  const { json } = await makeOffer(prepare("publishInTransaction", client, job), job, payload);
-  await insert(client, job, { payload: JSON.parse(json) });
+  const offer = await makeOffer(prepare("publishInTransaction", client, job), job, payload, timing);
+  // A delay counts from now, however late the relay comes.
+  const { dueAtMs } = offer.timing;
+  const when = dueAtMs === undefined ? { window: timing?.window } : { at: new Date(dueAtMs) };
+  await insert(client, job, { payload: JSON.parse(offer.json), ...when });
+}
+
+/** The same for `cancel`. The relay keeps it in order with the key's publishes. */
+export async function cancelInTransaction(
+  client: SqlClient,
+  job: Job,
+  key?: Key,
+  options: CancelOptions = {},
+): Promise<void> {
+  makeCancellation(prepare("cancelInTransaction", client, job), job, key, options);
+  await insert(client, job, { cancel: { key, ...options } });
 }
 
 /** Returns a backend that is good for checks alone: the app needs no wiring and no AWS credentials. */

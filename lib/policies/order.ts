@@ -1,35 +1,51 @@
-import { type Item, type Order, type Past, SOURCES, type Source } from "../format/rows.js";
-import type { Policy } from "../job/settings.js";
+// Which of two events of a key is the newer.
+import { type EventRow, type Item, type Order, type Past, SOURCES, type Source } from "../format/rows.js";
+import type { Rules } from "./rules.js";
 
-export const ORDER_FIELDS = ["version", ...SOURCES.map((source) => `${source}AtMs` as const)] as const;
+const FIELDS = ["version", "bigVersion", ...SOURCES.map((source) => `${source}AtMs` as const)] as const;
 
 export interface SourceTime {
   source: Source;
   atMs: number;
 }
 
+export function versionOrder(version: number | bigint | undefined): Order {
+  if (version === undefined) return {};
+  if (version < Number.MAX_SAFE_INTEGER) return { version: Number(version) };
+  const digits = BigInt(version).toString();
+  return { version: Number.MAX_SAFE_INTEGER, bigVersion: `${String(digits.length).padStart(3, "0")}:${digits}` };
+}
+
+/** A version as people read it: text, if it is too large for a number. */
+export const shownVersion = ({ version, bigVersion }: Order): number | string | undefined =>
+  version === Number.MAX_SAFE_INTEGER && bigVersion ? bigVersion.slice(4) : version;
+
 /** A version decides alone. A source's time counts only where one event replaces another. */
-export function orderOf(policy: Policy, version: number | undefined, sent: SourceTime | undefined): Order {
-  if (version !== undefined) return { version };
-  return sent && (policy.kind === "debounce" || policy.kind === "batch") ? { [`${sent.source}AtMs`]: sent.atMs } : {};
+export function orderOf(rules: Rules, versioned: Order, sent: SourceTime | undefined): Order {
+  if (versioned.version !== undefined) return versioned;
+  return sent && rules.keeps === "last" ? { [`${sent.source}AtMs`]: sent.atMs } : {};
 }
 
 /** The parts of an order that are known, with their values. */
-export function orderEntries(order: Order): [keyof Order, number][] {
-  return ORDER_FIELDS.flatMap((field) => (order[field] === undefined ? [] : [[field, order[field]]]));
+export function orderEntries(order: Order): [keyof Order, number | string][] {
+  return FIELDS.flatMap((field) => (order[field] === undefined ? [] : [[field, order[field]]]));
 }
+
+export const hasOrder = (order: Order): boolean => FIELDS.some((field) => order[field] !== undefined);
 
 /** A tie is not older, and neither is an event that has nothing to be compared by. */
 export function isOlder(order: Order, seen: Order): boolean {
-  const entries = orderEntries(order);
-  return entries.length > 0 && entries.every(([field, value]) => value < (seen[field] ?? value));
+  const isBelow = ([field, value]: [keyof Order, number | string]) => value < (seen[field] ?? value);
+  // Of versions, either part tells. A row that holds several kinds of time is older only by all of them.
+  if (order.version !== undefined)
+    return orderEntries(order).some((entry) => !entry[0].endsWith("Ms") && isBelow(entry));
+  return hasOrder(order) && orderEntries(order).every(isBelow);
 }
 
-export function latestOf(a: Order, b: Order): Order {
-  const latest: Order = {};
-  for (const [field, value] of [...orderEntries(a), ...orderEntries(b)]) {
-    latest[field] = Math.max(value, latest[field] ?? value);
-  }
+export function latestOf(...orders: Order[]): Order {
+  const latest: Record<string, number | string> = {};
+  for (const [field, value] of orders.flatMap(orderEntries))
+    if (!(value < (latest[field] ?? value))) latest[field] = value;
   return latest;
 }
 
@@ -37,4 +53,10 @@ export function latestOf(a: Order, b: Order): Order {
 export function isOvertaken(item: Item, past: Past | undefined): boolean {
   if (item.redriveOf !== undefined) return item.redriveOf !== past?.token;
   return past !== undefined && !item.direct && isOlder(item, past);
+}
+
+/** Whether an event came after a cancel that a source sent, and that may have been delivered late or again. */
+export function isAfter({ sentAtMs, lastAtMs = 0 }: EventRow, cancel: SourceTime): boolean {
+  // Some sources round their times down to whole seconds.
+  return sentAtMs === undefined ? lastAtMs >= cancel.atMs + 1000 : sentAtMs > cancel.atMs;
 }

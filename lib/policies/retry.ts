@@ -1,16 +1,33 @@
+// What becomes of an event after an attempt.
+import type { EventRow } from "../format/rows.js";
 import type { JobSettings } from "../job/settings.js";
+import { summarize } from "../support/errors.js";
 
-const LONGEST_BACKOFF_MS = 86_400_000;
+const DEFAULT_MAX_BACKOFF_MS = 15 * 60_000;
+
+export type Failure = { type: "failed"; error: unknown; permanent: boolean };
+/** How an attempt at one event ended. `moved`: it did not run, and is now stored as the job's new policy wants it. */
+export type Verdict = { type: "succeeded" } | Failure | { type: "moved" | "outdated" };
+
+export type Retry = Required<Pick<EventRow, "attempts" | "dueAtMs" | "lastError">>;
+export type Fate = Exclude<Verdict, Failure> | { type: "retry"; retry: Retry } | { type: "dead"; error: unknown };
+
+export const attemptOf = (event: EventRow): number => (event.attempts ?? 0) + 1;
 
 /** The wait after failed attempt number `attempt`. `random` is in [0, 1), and only ever lengthens it. */
 export function backoffMs(job: JobSettings, attempt: number, random: number): number {
-  const doubled = Math.min(job.backoffMs * 2 ** (attempt - 1), Math.max(job.backoffMs, LONGEST_BACKOFF_MS));
-  return Math.ceil(doubled * (1 + random / 4));
+  const longestMs = job.maxBackoffMs ?? Math.max(job.backoffMs, DEFAULT_MAX_BACKOFF_MS);
+  return Math.ceil(Math.min(job.backoffMs * 2 ** (attempt - 1), longestMs) * (1 + random / 4));
 }
 
-/** How an attempt at one event ended. */
-export type Verdict = { type: "succeeded" } | { type: "failed"; error: unknown; permanent: boolean };
+export const isLastAttempt = (job: JobSettings, event: EventRow): boolean => attemptOf(event) >= job.attempts;
 
-export function isFinal(job: JobSettings, attempt: number, failure: { permanent: boolean }): boolean {
-  return failure.permanent || attempt >= job.attempts;
+export function fateOf(job: JobSettings, event: EventRow, verdict: Verdict, nowMs: number, random: number): Fate {
+  if (verdict.type !== "failed") return verdict;
+  if (verdict.permanent || isLastAttempt(job, event)) return { type: "dead", error: verdict.error };
+  const attempts = attemptOf(event);
+  const { name, message } = summarize(verdict.error);
+  // Short, since every later write of the row pays for it.
+  const lastError = { name: name.slice(0, 40), message: message.slice(0, 200) };
+  return { type: "retry", retry: { attempts, dueAtMs: nowMs + backoffMs(job, attempts, random), lastError } };
 }

@@ -1,11 +1,17 @@
+import { rulesOf } from "../policies/index.js";
 import { isOlder } from "../policies/order.js";
+import type { Outcome } from "../protocol/stored-event.js";
 import { groupBy } from "../support/collections.js";
-import type { Offer, Outcome } from "./offer.js";
+import { orderOfOffer, type Publication } from "./offer.js";
 
-/** One write, which stands for some offers of one key. Offers are named by their place in the list. */
-export interface Write {
+/** An offer, with its place in the caller's list. */
+export interface Numbered<Offered> {
   index: number;
-  offer: Offer;
+  offer: Offered;
+}
+
+/** One write, which stands for some offers of one key. */
+export interface Write extends Numbered<Publication> {
   /** How many events the written one stands for. */
   count: number;
   /** What the other offers' outcomes are if the write is accepted. If it is not, they share its fate. */
@@ -13,27 +19,29 @@ export interface Write {
 }
 
 /** Leaves the writes that decide what publishing the offers one by one would leave. They keep their order. */
-export function collapse(offers: readonly Offer[]): Write[] {
-  const singles = offers.map((offer, index): Write => ({ index, offer, count: 1, others: [] }));
+export function collapse(offers: readonly Numbered<Publication>[]): Write[] {
+  const singles = offers.map((numbered): Write => ({ ...numbered, count: 1, others: [] }));
   return groupBy(singles, kinOf)
     .map((kin) => kin.reduce(absorb))
     .sort((a, b) => a.index - b.index);
 }
 
 /** Offers collapse only where the one that is left does not depend on what the row holds. */
-function kinOf({ index, offer: { backend, runKey, key, order } }: Write): string {
-  const { name, policy } = backend.job;
-  if (policy.kind === "serial" || policy.kind === "each") return String(index);
-  return JSON.stringify([name, runKey, key, policy.kind === "unique" ? order : Object.keys(order)]);
+function kinOf({ index, offer }: Write): string {
+  const { backend, runKey, key } = offer;
+  const { keeps } = rulesOf(backend.job);
+  if (keeps === "every") return String(index);
+  const order = orderOfOffer(offer);
+  return JSON.stringify([backend.job.name, runKey, key, keeps === "first" ? order : Object.keys(order)[0]]);
 }
 
 function absorb(write: Write, next: Write): Write {
   const { others } = write;
-  if (write.offer.backend.job.policy.kind === "unique") {
+  if (rulesOf(write.offer.backend.job).keeps === "first") {
     others.push({ index: next.index, outcome: "duplicate" });
     return write;
   }
-  if (isOlder(next.offer.order, write.offer.order)) {
+  if (isOlder(orderOfOffer(next.offer), orderOfOffer(write.offer))) {
     others.push({ index: next.index, outcome: "outdated" });
     return write;
   }

@@ -1,12 +1,14 @@
 import type { Job } from "../job/define-job.js";
+import type { Outcome } from "../protocol/stored-event.js";
 import type { ErrorCode } from "../support/errors.js";
 import { type BatchReply, type Ending, type Intake, ingest, reportFailures } from "./ingest.js";
-import { connect, type Outcome } from "./offer.js";
+import { connect } from "./offer.js";
 import { offerOf, readJobs } from "./records.js";
 import { readRequests, refuseRounded } from "./requests.js";
 
 export type ProducerReply =
-  { ok: true; accepted: boolean; outcome: Outcome } | { ok: false; error: { code: ErrorCode; message: string } };
+  | { ok: true; accepted: boolean; outcome: Outcome | "cancelled" }
+  | { ok: false; error: { code: ErrorCode; message: string } };
 
 export type ProducerHandler = (event: unknown) => Promise<ProducerReply | ProducerReply[] | BatchReply>;
 
@@ -23,7 +25,7 @@ export function createProducer(jobs: Iterable<Job>): ProducerHandler {
         carrier,
         async offers() {
           const offer = await offerOf(byName, record, sent);
-          if (!isExact) refuseRounded(offer.json);
+          if (!isExact && offer.json) refuseRounded(offer.json);
           return [offer];
         },
       }),
@@ -40,6 +42,6 @@ function replyOf(ending: Ending): ProducerReply {
   if (ending.type === "failed") throw ending.error;
   if (ending.type === "rejected")
     return { ok: false, error: { code: ending.error.code, message: ending.error.message } };
-  const outcome = ending.outcomes[0] as Outcome;
-  return { ok: true, accepted: outcome === "accepted", outcome };
+  const outcome = ending.outcomes[0] as Outcome | "cancelled";
+  return { ok: true, accepted: outcome === "accepted" || outcome === "cancelled", outcome };
 }

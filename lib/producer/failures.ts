@@ -1,11 +1,14 @@
-import { DebounceForError, summarize } from "../support/errors.js";
+import { DebounceForError, loggable } from "../support/errors.js";
 import type { Offer } from "./offer.js";
 
 export interface FailedEvent {
   /** The event's place among those given, from 0. */
   index: number;
   job: string;
+  /** Undefined for a cancel. */
   payload: unknown;
+  /** What a cancel was for. */
+  cancel?: { key?: string; group?: string };
   error: unknown;
 }
 
@@ -19,7 +22,9 @@ export class PublishManyError extends DebounceForError {
 
   constructor(failed: FailedEvent[], read: number, note: string, options?: { cause?: unknown }) {
     failed.sort((a, b) => a.index - b.index);
-    const first = `The first, at index ${failed[0]?.index}: ${summarize(failed[0]?.error).message}`;
+    // Errors get logged, and a schema's message can quote the payload.
+    const cause = loggable(failed[0]?.error);
+    const first = `The first, at index ${failed[0]?.index}: ${"code" in cause ? cause.code : cause.message}`;
     super(
       "PUBLISH_FAILED",
       `${failed.length} of ${read} events were not published; see .failed. ${note} ${first}`,
@@ -30,6 +35,8 @@ export class PublishManyError extends DebounceForError {
   }
 }
 
-export function failedOffer(index: number, { backend, json }: Offer, error: unknown): FailedEvent {
-  return { index, job: backend.job.name, payload: JSON.parse(json), error };
+export function failedOffer(index: number, offer: Offer, error: unknown): FailedEvent {
+  const what =
+    offer.json === undefined ? { payload: undefined, cancel: offer.cancels } : { payload: JSON.parse(offer.json) };
+  return { index, job: offer.backend.job.name, ...what, error };
 }

@@ -3,10 +3,11 @@ import type { Backend } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
 import { emitAppMetric } from "../aws/metrics.js";
 import { STUCK_AFTER_RECEIVES } from "../format/metric-names.js";
+import type { Outcome } from "../protocol/stored-event.js";
 import type { Carrier } from "../sources/envelopes.js";
 import { inParallel } from "../support/collections.js";
 import type { DebounceForError } from "../support/errors.js";
-import type { Offer, Outcome } from "./offer.js";
+import type { Offer } from "./offer.js";
 import { publishOffers } from "./publish-offers.js";
 import { isBadRecord, reject } from "./reject.js";
 
@@ -19,7 +20,7 @@ export interface Intake {
 }
 
 export type Ending =
-  | { type: "stored"; outcomes: Outcome[] }
+  | { type: "stored"; outcomes: (Outcome | "cancelled")[] }
   | { type: "rejected"; error: DebounceForError }
   | { type: "failed"; error: unknown };
 

@@ -2,21 +2,38 @@ import { type Backend, backendFor } from "../aws/backend.js";
 import { currentRuntime } from "../aws/runtime.js";
 import type { Order } from "../format/rows.js";
 import { assertJob, type Job } from "../job/define-job.js";
-import { parseEvent, readKey, readVersion, serialize } from "../job/payload.js";
-import { orderOf, type SourceTime } from "../policies/order.js";
+import { type EventTiming, parseTiming } from "../job/parse-timing.js";
+import { parseEvent, serialize } from "../job/payload.js";
+import { readKey, readRunKey, readVersion } from "../job/read-event.js";
+import type { Selector } from "../job/select.js";
+import { rulesOf } from "../policies/index.js";
+import { inChain } from "../policies/loops.js";
+import { orderOf, type SourceTime, versionOrder } from "../policies/order.js";
+import { demandOf } from "../protocol/gate/limits.js";
+import type { Keys } from "../protocol/layouts/put.js";
 
-/** An event that has passed every check, and has not been written yet. */
-export interface Offer {
+/** A publish or a cancel that has passed every check, and has not been written yet. */
+export type Offer = Publication | Cancellation;
+
+interface Offered extends Keys {
   backend: Backend;
-  key: string;
-  /** The key of the run that will handle it: its group in a batch, and otherwise its own. */
-  runKey: string;
-  json: string;
-  order: Order;
+  /** When its source sent it. */
+  sent?: SourceTime;
 }
 
-/** What the job's policy made of an offer. */
-export type Outcome = "accepted" | "duplicate" | "outdated";
+export interface Publication extends Offered {
+  json: string;
+  version: Order;
+  timing: EventTiming & { hops?: number };
+}
+
+export interface Cancellation extends Offered {
+  json?: undefined;
+  cancels: Selector;
+}
+
+export const orderOfOffer = ({ backend, version, sent }: Publication): Order =>
+  orderOf(rulesOf(backend.job), version, sent);
 
 export function connect(job: Job, caller: string): Backend {
   assertJob(job, caller);
@@ -24,10 +41,21 @@ export function connect(job: Job, caller: string): Backend {
 }
 
 /** Reads the payload before it first yields, so the caller may change the object afterwards. */
-export async function makeOffer(backend: Backend, job: Job, payload: unknown, sent?: SourceTime): Promise<Offer> {
+export async function makeOffer(backend: Backend, job: Job, payload: unknown, when?: unknown): Promise<Publication> {
+  const { clock, hops } = backend.runtime;
+  const nowMs = clock.now();
+  const timing = inChain(job.settings.policy, parseTiming(job.settings, when, nowMs), hops, nowMs);
   const json = serialize(job, payload);
   const event = await parseEvent(job, json);
   const key = readKey(job, "key", event);
-  const runKey = job.batched ? readKey(job, "groupBy", event) : key;
-  return { backend, key, runKey, json, order: orderOf(job.settings.policy, readVersion(job, event), sent) };
+  // The consumer works this out again. Here it tells the publisher of a `by` or a `cost` that is at fault.
+  demandOf(job, event);
+  return {
+    backend,
+    key,
+    runKey: job.batched ? readRunKey(job, event) : key,
+    json,
+    timing,
+    version: versionOrder(readVersion(job, event)),
+  };
 }

@@ -1,8 +1,12 @@
 import type { Job } from "../job/define-job.js";
+import { MAX_PAYLOAD_BYTES } from "../job/limits.js";
+import type { Timing } from "../job/options.js";
+import { parseTiming } from "../job/parse-timing.js";
+import { rulesOf } from "../policies/index.js";
 import { DebounceForError, quote } from "../support/errors.js";
 import { hold } from "./after-commit.js";
 import { type FailedEvent, failedOffer, PublishManyError } from "./failures.js";
-import { connect, makeOffer, type Offer } from "./offer.js";
+import { connect, makeOffer, type Publication } from "./offer.js";
 import { publishOffers } from "./publish-offers.js";
 
 /** How many events had each outcome of `publish`. */
@@ -21,7 +25,7 @@ const BUFFER_BYTES = 16 * 1024 * 1024;
 const BYTES_PER_EVENT = 100;
 /** …or for this long, so that a slow source's events are not kept waiting. */
 const LINGER_MS = 1000;
-/** Failed events are kept for the caller, so past this many the source is read no further. */
+/** Failed events are kept for the caller, so past this many, or half a buffer's worth, the source is read no further. */
 const MOST_FAILURES = 10_000;
 
 /**
@@ -31,11 +35,18 @@ const MOST_FAILURES = 10_000;
 export async function publishMany<Event, Input>(
   job: Job<Event, Input>,
   payloads: Iterable<NoInfer<Input>> | AsyncIterable<NoInfer<Input>>,
+  timing?: Timing | ((payload: NoInfer<Input>) => Timing | undefined),
 ): Promise<PublishManyResult> {
   const backend = connect(job, "publishMany");
   assertIterable(payloads);
+  if (typeof timing !== "function") parseTiming(job.settings, timing, backend.runtime.clock.now());
+  const offerOf = async (payload: Input) =>
+    makeOffer(backend, job, payload, typeof timing === "function" ? timing(payload) : timing);
   const result = { accepted: 0, duplicate: 0, outdated: 0, held: 0, discarded: 0, collapsed: 0 };
   const failed: FailedEvent[] = [];
+  let failedBytes = 0;
+  /** The groups of a sequence with an event that was not written. Sent again, it must not come behind a later one. */
+  const stopped = new Map<string, unknown>();
   let buffer = emptyBuffer();
   let flushed = Promise.resolve();
 
@@ -45,9 +56,15 @@ export async function publishMany<Event, Input>(
       const { offers, indexes, stopLingering } = buffer;
       buffer = emptyBuffer();
       stopLingering?.();
-      for (const [place, receipt] of (await publishOffers(offers)).entries()) {
-        if ("error" in receipt) failed.push(failedOffer(indexes[place] as number, receipt.offer, receipt.error));
-        else {
+      const sound = offers.filter(({ runKey }) => !stopped.has(runKey));
+      const receipts = new Map((await publishOffers(sound)).map((receipt) => [receipt.offer, receipt]));
+      for (const [place, offer] of offers.entries()) {
+        const receipt = receipts.get(offer) ?? { error: stopped.get(offer.runKey) };
+        if ("error" in receipt) {
+          failed.push(failedOffer(indexes[place] as number, offer, receipt.error));
+          failedBytes += offer.json.length;
+          if (rulesOf(job.settings).layout === "sequence") stopped.set(offer.runKey, receipt.error);
+        } else {
           result[receipt.outcome]++;
           if (receipt.isCollapsed) result.collapsed++;
         }
@@ -62,9 +79,10 @@ export async function publishMany<Event, Input>(
   try {
     for await (const payload of payloads) {
       const index = read++;
-      const offer = await makeOffer(backend, job, payload).catch(
-        (error) => void failed.push({ index, job: job.name, payload, error }),
-      );
+      const offer = await offerOf(payload).catch((error) => {
+        failed.push({ index, job: job.name, payload, error });
+        failedBytes += error?.code === "PAYLOAD_TOO_LARGE" ? MAX_PAYLOAD_BYTES : 0;
+      });
       const held = offer && hold(offer);
       if (held) result[held]++;
       else if (offer) {
@@ -74,7 +92,7 @@ export async function publishMany<Event, Input>(
         buffer.stopLingering ??= backend.runtime.clock.after(LINGER_MS, flush);
         if (buffer.bytes >= BUFFER_BYTES) await flush();
       }
-      if (failed.length >= MOST_FAILURES) {
+      if (failed.length >= MOST_FAILURES || failedBytes >= BUFFER_BYTES / 2) {
         note = "The source was read no further.";
         break;
       }
@@ -90,7 +108,7 @@ export async function publishMany<Event, Input>(
   return result;
 }
 
-function emptyBuffer(): { offers: Offer[]; indexes: number[]; bytes: number; stopLingering?: () => void } {
+function emptyBuffer(): { offers: Publication[]; indexes: number[]; bytes: number; stopLingering?: () => void } {
   return { offers: [], indexes: [], bytes: 0 };
 }
 

@@ -1,6 +1,8 @@
 import type { Job } from "../job/define-job.js";
+import type { Timing } from "../job/options.js";
+import type { Outcome } from "../protocol/stored-event.js";
 import { hold } from "./after-commit.js";
-import { connect, makeOffer, type Outcome } from "./offer.js";
+import { connect, makeOffer } from "./offer.js";
 import { publishOffers, type Receipt } from "./publish-offers.js";
 
 export interface PublishResult {
@@ -14,12 +16,16 @@ export interface PublishResult {
 }
 
 /** Publishes one event. Once this resolves, the event is handled, or accounted for by the job's policy. */
-export async function publish<Event, Input>(job: Job<Event, Input>, payload: NoInfer<Input>): Promise<PublishResult> {
-  const offer = await makeOffer(connect(job, "publish"), job, payload);
+export async function publish<Event, Input>(
+  job: Job<Event, Input>,
+  payload: NoInfer<Input>,
+  timing?: Timing,
+): Promise<PublishResult> {
+  const offer = await makeOffer(connect(job, "publish"), job, payload, timing);
   const held = hold(offer);
   if (held) return { accepted: held === "held", outcome: held };
 
-  const [receipt] = (await publishOffers([offer])) as [Receipt];
+  const [receipt] = (await publishOffers([offer])) as [Receipt<Outcome>];
   if ("error" in receipt) throw receipt.error;
   return { accepted: receipt.outcome === "accepted", outcome: receipt.outcome };
 }

@@ -4,9 +4,21 @@ import type { Job } from "../job/define-job.js";
 import { jobsByName } from "../job/job-set.js";
 import type { SourceTime } from "../policies/order.js";
 import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
+import { makeCancellation } from "./cancel.js";
 import { connect, makeOffer, type Offer } from "./offer.js";
 
-const Publish = v.strictObject({ job: v.string(), payload: v.unknown() });
+const anything = v.optional(v.unknown());
+const Publish = v.strictObject({
+  job: v.string(),
+  payload: v.unknown(),
+  window: anything,
+  delay: anything,
+  at: anything,
+});
+const Cancel = v.strictObject({
+  job: v.string(),
+  cancel: v.strictObject({ key: anything, group: anything, all: anything }),
+});
 
 /** Checks a list of jobs. Any one of them leads to the app's table and queues. */
 export function readJobs(jobs: Iterable<Job>, caller: string): { byName: Map<string, Job>; anyJob: Job } {
@@ -23,11 +35,22 @@ export async function offerOf(jobs: Map<string, Job>, input: unknown, sent?: Sou
     const known = [...jobs.keys()].join(", ");
     throw new DebounceForError("UNKNOWN_JOB", `There is no job ${quote(record.job)}. Use one of: ${known}.`);
   }
-  return makeOffer(connect(job, "The producer"), job, record.payload, sent);
+  const backend = connect(job, "The producer");
+  try {
+    if ("cancel" in record) {
+      const { key, ...options } = record.cancel;
+      return { ...makeCancellation(backend, job, key, options), sent };
+    }
+    const { job: _, payload, ...timing } = record;
+    return { ...(await makeOffer(backend, job, payload, timing)), sent };
+  } catch (error) {
+    if (!/^INVALID_(ARGUMENT|DURATION)$/.test(Object(error).code)) throw error;
+    throw new DebounceForError("INVALID_RECORD", (error as Error).message);
+  }
 }
 
 function readRecord(record: unknown) {
-  const result = v.safeParse(Publish, record);
+  const result = v.safeParse("cancel" in Object(record) ? Cancel : Publish, record);
   if (result.success) return result.output;
   const [issue] = result.issues;
   const field = JSON.stringify(v.getDotPath(issue));
@@ -36,5 +59,6 @@ function readRecord(record: unknown) {
     : issue.expected === "never"
       ? `has the unknown field ${field}`
       : `has no valid ${field}`;
-  throw new DebounceForError("INVALID_RECORD", `The record ${problem}. Send { "job": "name", "payload": … }.`);
+  const forms = '{ "job": "name", "payload": … }, or { "job": "name", "cancel": { "key": … } }';
+  throw new DebounceForError("INVALID_RECORD", `The record ${problem}. Send ${forms}.`);
 }

@@ -14,7 +14,6 @@ import { connect, type Offer } from "./offer.js";
 import { readJobs } from "./records.js";
 import { isBadRecord } from "./reject.js";
 import { refuseRounded, timeOf } from "./requests.js";
-import { withSourceTime } from "./stamp.js";
 
 /** An HTTP response for a webhook, the failed items for a queue or a stream, and otherwise nothing. */
 export type SourceReply = HttpReply | BatchReply | undefined;
@@ -44,8 +43,8 @@ async function take(home: Backend, source: ServiceSource, lambdaEvent: unknown):
         const sent = timeOf(source.from as "sqs", Date.parse(record.time ?? ""));
         const offers = await callOn(source, record, carrier);
         // Lambda parses an event that comes straight from the bus.
-        if (source.from === "eventbridge" && !carrier) for (const { json } of offers) refuseRounded(json);
-        return sent ? offers.map((offer) => withSourceTime(offer, sent)) : offers;
+        if (source.from === "eventbridge" && !carrier) for (const { json } of offers) if (json) refuseRounded(json);
+        return offers.map((offer) => ({ ...offer, sent }));
       },
     }),
   );

@@ -1,18 +1,12 @@
-import {
-  type Address,
-  batchItemRow,
-  EVENT_PREFIX,
-  KEY_ROW,
-  keyIdOf,
-  lineItemRow,
-  SET_ROW,
-  tableKey,
-} from "../format/address.js";
+import { type Backend, insisting } from "../aws/backend.js";
+import { isThrottled } from "../aws/retries.js";
+import { rulesOf } from "../policies/index.js";
+import { addressOf, put } from "../protocol/layouts/put.js";
+import { announceItems } from "../protocol/layouts/set.js";
+import type { Outcome } from "../protocol/stored-event.js";
 import { groupBy, inParallel } from "../support/collections.js";
 import type { Write } from "./collapse.js";
-import type { Outcome } from "./offer.js";
-import { storeEvent } from "./store-event.js";
-import { announceSet, storeItem } from "./store-item.js";
+import { orderOfOffer } from "./offer.js";
 
 export type Stored = { outcome: Outcome } | { error: unknown };
 
@@ -20,76 +14,82 @@ export type Stored = { outcome: Outcome } | { error: unknown };
 const ITEMS_PER_ANNOUNCEMENT = 250;
 /** After this many failures in a row, the service is taken to be down and the rest fail without being tried. */
 const MOST_FAILURES_IN_A_ROW = 100;
+/** Many writes can be more than a partition takes. They wait for it, unless none has got through for this long. */
+const THROTTLED_MS = 10_000;
 
-interface Placed {
-  write: Write;
-  token: string;
-  address: Address;
-  /** The item's row, if the address is that of a set. */
-  item?: string;
-}
-
-/** Writes side by side, except within one row. It never rejects: each write has its own result. */
+/** Writes side by side, except where their order matters. It never rejects: each write has its own result. */
 export async function storeWrites(writes: readonly Write[]): Promise<Map<Write, Stored>> {
   const results = new Map<Write, Stored>();
+  const backends = new Map<string, Backend>();
   let failures: unknown[] = [];
+  let progressAtMs = writes[0]?.offer.backend.runtime.clock.now() ?? 0;
 
-  async function attempt(affected: Placed[], work: () => Promise<void>): Promise<void> {
+  /** One for each job, so that its timers share requests. */
+  function backendOf({ offer: { backend } }: Write): Backend {
+    if (writes.length === 1) return backend;
+    const isWorthIt = (error: unknown, atMs: number) => isThrottled(error) && atMs < progressAtMs + THROTTLED_MS;
+    const shared = backends.get(backend.job.name) ?? insisting(backend, isWorthIt);
+    backends.set(backend.job.name, shared);
+    return shared;
+  }
+
+  async function attempt(affected: [Write, ...Write[]], work: (backend: Backend) => Promise<void>): Promise<void> {
     try {
       if (failures.length >= MOST_FAILURES_IN_A_ROW) throw failures[0];
-      await work();
+      await work(backendOf(affected[0]));
       failures = [];
+      progressAtMs = affected[0].offer.backend.runtime.clock.now();
     } catch (error) {
       failures.push(error);
-      for (const { write } of affected) results.set(write, { error });
+      for (const write of affected) results.set(write, { error });
     }
   }
 
-  const rows = groupBy(writes.map(place), ({ address, item }) => `${item} ${idOf(address)}`);
-  for (let start = 0; start < rows.length; start += ITEMS_PER_ANNOUNCEMENT) {
-    const unannounced: (Placed & { isNew: boolean })[] = [];
+  const chains = groupBy(writes, chainOf);
+  for (let start = 0; start < chains.length; start += ITEMS_PER_ANNOUNCEMENT) {
+    const unannounced = new Map<Write, boolean>();
 
-    await inParallel(rows.slice(start, start + ITEMS_PER_ANNOUNCEMENT), async (row) => {
-      for (const placed of row) {
-        const { write, token, address, item } = placed;
-        const { backend, json, order } = write.offer;
-        const event = { token, json, order, count: write.count };
-        await attempt([placed], async () => {
-          if (item === undefined)
-            return void results.set(write, { outcome: await storeEvent(backend, address, event) });
-          const { outcome, isNew, needsTimer } = await storeItem(backend, tableKey({ ...address, row: item }), event);
-          results.set(write, { outcome });
-          if (needsTimer) unannounced.push({ ...placed, isNew });
-        });
+    await inParallel(chains.slice(start, start + ITEMS_PER_ANNOUNCEMENT), async (chain) => {
+      let previous: Stored | undefined;
+      for (const write of chain) {
+        const { offer, count } = write;
+        // If it were written, publishing the failed one again would put that one last.
+        if (previous && "error" in previous) results.set(write, previous);
+        else {
+          await attempt([write], async (backend) => {
+            const { json, timing, sent } = offer;
+            const event = {
+              token: backend.runtime.newId(),
+              json,
+              order: orderOfOffer(offer),
+              count,
+              sentAtMs: sent?.atMs,
+            };
+            const { outcome, isNew, needsTimer } = await put(backend, offer, { ...event, ...timing });
+            results.set(write, { outcome });
+            if (needsTimer) unannounced.set(write, isNew);
+          });
+        }
+        previous = results.get(write);
       }
     });
 
-    await inParallel(
-      groupBy(unannounced, ({ address }) => idOf(address)),
-      (items) => {
-        const [{ write, address }] = items;
-        return attempt(items, () => announceSet(write.offer.backend, address, items.filter((i) => i.isNew).length));
-      },
-    );
+    await inParallel(groupBy(unannounced.keys(), setOf), (items) => {
+      const { offer } = items.reduce((a, b) => (a.index > b.index ? a : b));
+      const added = items.filter((item) => unannounced.get(item)).length;
+      return attempt(items, (backend) =>
+        announceItems(backend, addressOf(backend, offer, ""), added, offer.timing.windowMs),
+      );
+    });
   }
   return results;
 }
 
-function place(write: Write): Placed {
-  const { backend, key, runKey } = write.offer;
-  const { runtime, job } = backend;
-  const token = runtime.newId();
-  const at = (row: string) => ({ write, token, address: { job: job.name, keyId: keyIdOf(runKey), row } });
-  switch (job.policy.kind) {
-    case "batch":
-      return { ...at(SET_ROW), item: batchItemRow(key) };
-    case "serial":
-      return { ...at(SET_ROW), item: lineItemRow(runtime.clock.now(), token) };
-    case "each":
-      return at(EVENT_PREFIX + token);
-    default:
-      return at(KEY_ROW);
-  }
-}
+const setOf = ({ offer }: Write): string => `${offer.backend.job.name} ${offer.runKey}`;
 
-const idOf = ({ job, row, keyId }: Address): string => `${job} ${row} ${keyId}`;
+/** The writes of a chain go one after another. */
+function chainOf(write: Write): string {
+  const { layout, keeps } = rulesOf(write.offer.backend.job);
+  if (layout === "sequence") return setOf(write);
+  return keeps === "every" ? String(write.index) : JSON.stringify([setOf(write), write.offer.key]);
+}

@@ -22,3 +22,26 @@ export async function inParallel<T>(values: readonly T[], work: (value: T) => Pr
   await Promise.allSettled(workers);
   await Promise.all(workers);
 }
+
+/** The rounds that are under way or gathering, by id. */
+export type Rounds = Map<string, { values: unknown[]; results: Promise<unknown[]>; hasBegun: boolean }>;
+
+/**
+ * Lets callers with one id share a call of `work`, which returns a result for each value. One round runs at a time,
+ * and those who come meanwhile make up the next.
+ */
+export async function together<T, R>(rounds: Rounds, id: string, value: T, work: (values: T[]) => Promise<R[]>) {
+  let round = rounds.get(id);
+  if (!round || round.hasBegun) {
+    const begin = () => {
+      next.hasBegun = true;
+      return work(next.values).finally(() => rounds.get(id) === next && rounds.delete(id));
+    };
+    const results: Promise<R[]> = Promise.resolve(round?.results).then(begin, begin);
+    const next = { values: [] as T[], results, hasBegun: false };
+    rounds.set(id, next);
+    round = next;
+  }
+  const index = round.values.push(value) - 1;
+  return (await round.results)[index] as R;
+}

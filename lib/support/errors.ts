@@ -6,6 +6,8 @@ export type ErrorCode =
   | "UNKNOWN_JOB"
   | "INVALID_KEY"
   | "INVALID_VERSION"
+  | "INVALID_TENANT"
+  | "INVALID_COST"
   | "INVALID_PAYLOAD"
   | "PAYLOAD_TOO_LARGE"
   | "INVALID_RECORD"
@@ -15,6 +17,7 @@ export type ErrorCode =
   | "UNKNOWN_FORMAT"
   | "TIMEOUT"
   | "CRASHED"
+  | "SUPERSEDED"
   | "NO_DEFER_SCOPE"
   | "MISSING_PACKAGE";
 

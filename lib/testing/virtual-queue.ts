@@ -4,6 +4,7 @@ export interface QueuedMessage {
   messageId: string;
   body: string;
   sentAtMs: number;
+  receives?: number;
 }
 
 /** One queue's messages, each at the time when it becomes visible. */
@@ -17,16 +18,10 @@ export class VirtualQueue extends Agenda<QueuedMessage> {
     return () => this.delete(message.messageId);
   }
 
-  override takeDue(nowMs: number, most: number): QueuedMessage[] {
-    const due = super.takeDue(nowMs, most);
-    for (const { messageId } of due) this.#entries.delete(messageId);
-    return due;
-  }
-
-  /** Unlike `takeDue`, this leaves the messages in the queue, hidden until `untilMs`. */
+  /** Leaves the messages in the queue, hidden until `untilMs`. */
   receive(nowMs: number, most: number, untilMs: number): QueuedMessage[] {
-    const due = super.takeDue(nowMs, most);
-    for (const message of due) this.add(untilMs, message);
+    const due = this.takeDue(nowMs, most);
+    for (const message of due) this.add(untilMs, Object.assign(message, { receives: (message.receives ?? 0) + 1 }));
     return due;
   }
 

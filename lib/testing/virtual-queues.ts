@@ -2,8 +2,6 @@ import { SQSClient } from "@aws-sdk/client-sqs";
 import { localConfig } from "../local/dynamo-server.js";
 import { VirtualQueue } from "./virtual-queue.js";
 
-export type { QueuedMessage } from "./virtual-queue.js";
-
 /** The fields of every request, and of a batch's entry. A message's id is its receipt handle. */
 interface Input {
   Id?: string;

@@ -33,7 +33,6 @@ export async function startWorld(handlers: readonly ConsumerHandler[], startMs: 
   const board = new CounterBoard();
   const logs: Record<string, unknown>[] = [];
   const usage = meter(dynamo, queues.client, activity);
-  const sweep = ttlSweeper(dynamo, new Table(server.client, wiring.table));
   const consumers = handlers.map((handler) => ({
     handler,
     queue: queues.deliver(timerQueue(wiring.queuePrefix, handler.job.name)),
@@ -49,6 +48,7 @@ export async function startWorld(handlers: readonly ConsumerHandler[], startMs: 
     log: (entry) => void (board.add(entry) || logs.push(entry)),
     userCode: (work) => activity.task(work),
   });
+  const sweep = ttlSweeper(dynamo, new Table(createRuntime({ ...runtime, dynamo: server.client }), wiring.table));
   let uninstall: () => void;
   try {
     await createTable(server.client, wiring.table);

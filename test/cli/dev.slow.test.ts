@@ -200,6 +200,24 @@ test("a saved event is delivered to a source, and one that is not taken fails th
   await dev.prints(/"key":"new\/b"/);
 });
 
+test("middy(handle(…)) runs with its middleware, also if the file exports what it wraps", async () => {
+  const project = await projectWith({
+    "handler.js": `
+      import middy from "@middy/core";
+      import { defineJob } from "debounce-for";
+      import { handle } from "debounce-for/consumer";
+      const job = defineJob({ name: "job", unique: { until: "finished" } });
+      export const inner = handle(job, ({ n }) => console.log("Ran", n));
+      export const handler = middy(inner).before(({ event }) => console.log("Messages:", event.Records.length));`,
+  });
+  const dev = project.start(["dev", "handler.js", "--json"]);
+  const { environment } = JSON.parse((await dev.prints(/^.*\n/))[0]);
+  await project.run(["publish", "job", '{"n":7}'], environment);
+  await dev.prints(/"type":"ended"/);
+  dev.child.kill("SIGTERM");
+  expect((await dev.ended).stderr).toBe("Messages: 0\nMessages: 1\nRan 7\n");
+});
+
 test("the handler of some other Lambda is never called", async () => {
   const api = 'export const handler = () => console.log("Sent the newsletter");';
   const project = await projectWith({ ...TYPESCRIPT, "functions/api.ts": api });

@@ -1,4 +1,4 @@
-import { defineJob, publish } from "debounce-for";
+import { defineJob, publish, publishMany } from "debounce-for";
 import { handle } from "debounce-for/consumer";
 import { concurrency, defer, withDefer } from "debounce-for/defer";
 import { startTestApp } from "debounce-for/testing";
@@ -38,6 +38,13 @@ test.each([
   for (const { level, timestamp, error } of lines) {
     expect([level, timestamp, error]).toEqual(["error", expect.stringMatching(RFC_3339), { code: "INVALID_PAYLOAD" }]);
   }
+});
+
+test("the error of a deferred publishMany has the code of a refusal, and not the value", async () => {
+  const { lines } = await start();
+  await withDefer(() => defer(() => publishMany(charge, [{ card: "hunter2" }])))();
+  expect(lines).toMatchObject([{ error: { message: expect.stringMatching(/index 0: INVALID_PAYLOAD$/) } }]);
+  expect(JSON.stringify(lines)).not.toContain("hunter2");
 });
 
 test("a job's deferred callback is logged likewise, at the time of its failure", async () => {

@@ -84,9 +84,8 @@ defineJob({ name, unique, withoutOverlapping: { lock: "account" } });
 defineJob({ name, key, batch, rateLimit });
 defineJob({ name, withoutOverlapping: true });
 defineJob({ name, rateLimit });
-
-// @ts-expect-error no policy
 defineJob({ name });
+
 // @ts-expect-error two policies
 defineJob({ name, debounce, unique });
 // @ts-expect-error two policies

@@ -1,0 +1,50 @@
+import type { Backend } from "../aws/backend.js";
+import { shownKey } from "../format/address.js";
+import { readStop } from "../protocol/gate/pause.js";
+import type { LongWork } from "./options.js";
+import { scan } from "./scan.js";
+import { type Wait, waitsOf } from "./waits.js";
+
+export interface ListOptions extends LongWork {
+  /**
+   * The most keys to list. All of them are counted.
+   * @default 100
+   */
+  limit?: number;
+}
+
+/** The wait is that of the key's oldest event. */
+export interface WaitingKey extends Wait {
+  /** The key, or a batch's group. */
+  key: string;
+  /** The stored events that wait or run. */
+  events: number;
+  /** When the oldest of them was published. */
+  arrivedAtMs: number;
+  /** The most that any of them has spent. */
+  attempts: number;
+}
+
+export interface WaitingKeys {
+  nowMs: number;
+  total: number;
+  /** Those that have waited the longest. */
+  keys: WaitingKey[];
+}
+
+export async function list(backend: Backend, options: ListOptions): Promise<WaitingKeys> {
+  const [{ backlogs }, stop] = await Promise.all([scan([backend], options), readStop(backend)]);
+  const nowMs = backend.runtime.clock.now();
+  const byKey = new Map<string, WaitingKey>();
+  for (const backlog of backlogs) {
+    const { keyId } = backlog.address;
+    for (const { event, ...wait } of waitsOf(backlog, stop, nowMs)) {
+      const own = { key: shownKey(keyId), ...wait, arrivedAtMs: event.lastAtMs, events: 0, attempts: 0 };
+      const known = byKey.get(keyId) ?? own;
+      const counts = { events: known.events + 1, attempts: Math.max(known.attempts, event.attempts ?? 0) };
+      byKey.set(keyId, { ...(own.arrivedAtMs < known.arrivedAtMs ? own : known), ...counts });
+    }
+  }
+  const keys = [...byKey.values()].sort((a, b) => a.arrivedAtMs - b.arrivedAtMs);
+  return { nowMs, total: keys.length, keys: keys.slice(0, options.limit ?? 100) };
+}

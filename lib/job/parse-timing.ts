@@ -1,0 +1,52 @@
+import * as v from "valibot";
+import { checkOptions, only } from "../support/check-options.js";
+import { formatDuration, LONGEST_MS, parseDuration } from "../support/duration.js";
+import { invalidArgument, quote } from "../support/errors.js";
+import type { JobSettings } from "./settings.js";
+
+/** An event's own window, or its own time. */
+export interface EventTiming {
+  windowMs?: number;
+  dueAtMs?: number;
+}
+
+const anything = v.optional(v.unknown());
+const Timing = only({ window: anything, delay: anything, at: anything });
+
+/** Checks the third argument of `publish`. */
+export function parseTiming({ name, policy }: JobSettings, input: unknown, nowMs: number): EventTiming {
+  if (input === undefined) return {};
+  const subject = `Job ${quote(name)}`;
+  const { window, delay, at } = checkOptions(subject, Timing, input);
+  const invalid = (problem: string) => invalidArgument(`${subject}: ${problem}`);
+  const given = Object.entries({ window, delay, at }).flatMap(([option, value]) => (value === undefined ? [] : option));
+  if (given.length === 0) return {};
+  if (given.length > 1) throw invalid(`${given.join(" and ")} exclude each other. Keep one of them.`);
+
+  if (window !== undefined) {
+    if (!("windowMs" in policy)) throw invalid("window is for debounce and batch. Use delay or at.");
+    const windowMs = parseDuration(window, `${subject}: window`);
+    if (policy.maxWaitMs === null || windowMs <= policy.maxWaitMs) return { windowMs };
+    const maxWait = formatDuration(policy.maxWaitMs);
+    throw invalid(`window is ${quote(window)}, which is above the job's maxWait of ${maxWait}. Raise maxWait.`);
+  }
+  if ("maxSize" in policy) throw invalid(`the events of a batch run together, so it takes no ${given}. Use window.`);
+  if (delay !== undefined) return { dueAtMs: nowMs + parseDuration(delay, `${subject}: delay`) };
+
+  const atMs = timeOf(at);
+  if (Number.isNaN(atMs)) {
+    const received = v.is(v.string(), at) || !Object(at).getTime ? quote(at) : "an invalid date";
+    throw invalid(`at is ${received}. Use a Date, or a time with its offset, such as "2030-01-31T09:00:00Z".`);
+  }
+  if (atMs > nowMs + LONGEST_MS)
+    throw invalid(`at is more than ${formatDuration(LONGEST_MS)} away. Use an earlier time.`);
+  return { dueAtMs: Math.max(nowMs, atMs) };
+}
+
+function timeOf(at: unknown): number {
+  // Not instanceof: under Jest, dates come from more than one realm.
+  if (typeof Object(at).getTime === "function") return (at as Date).getTime();
+  const [, day] = (typeof at === "string" && /^(\d{4}-\d\d-\d\d)T[\d:.]+(Z|[+-]\d\d:?\d\d)$/.exec(at)) || [];
+  // Date.parse would take February 30 for a day in March.
+  return day && new Date(day).toJSON()?.startsWith(day) ? Date.parse(at as string) : Number.NaN;
+}

@@ -1,0 +1,14 @@
+// A group's events gather, are timed like a debounce, and run together. A full batch does not wait.
+import type { Policy } from "../job/settings.js";
+import { debounce } from "./debounce.js";
+import { onArrival, type Rules } from "./rules.js";
+
+export function batch(policy: Extract<Policy, { kind: "batch" }>): Rules {
+  const timed = debounce(policy);
+  return {
+    ...timed,
+    ...(policy.keep === "all" ? { layout: "sequence", keeps: "every" } : { layout: "set", keeps: "last" }),
+    batchSize: policy.maxSize,
+    due: (burst) => ((burst.count ?? 0) >= policy.maxSize ? onArrival(burst) : timed.due(burst)),
+  };
+}

@@ -1,0 +1,70 @@
+// The run of a line: it sends tickets to the runs that may start soon, and sleeps until more may.
+import type { Backend } from "../../aws/backend.js";
+import { equals } from "../../aws/expression.js";
+import { sendTimer } from "../../aws/queue.js";
+import { CALENDAR_LINE, LAST, PARKED_PREFIX, PAUSE_LINE } from "../../format/address.js";
+import type { Head, ParkedRun } from "../../format/rows.js";
+import { MAX_DELAY_SECONDS } from "../../job/limits.js";
+import { inParallel } from "../../support/collections.js";
+import { type Claim, retry, settle } from "../head.js";
+import { delaySeconds } from "../state.js";
+import { Lanes } from "./lanes.js";
+import { changeLimits } from "./ledger.js";
+import { readStop } from "./pause.js";
+import { MOST_TICKETS, type Pass, planPass } from "./plan.js";
+
+/** A pass that outlives it can only waste tickets. */
+export const PASS_LEASE_MS = 20_000;
+const READ_MS = 5000;
+/** A line looks again this often at least, so that a raised limit takes effect. */
+const LONGEST_SLEEP_MS = 1000 * MAX_DELAY_SECONDS;
+/** A ticket for a rate comes this much early, and its run waits for the moment in its invocation. */
+const EARLY_MS = 500;
+
+/** Ends the claim, and returns the line's head as it then is. */
+export async function passLine(backend: Backend, claim: Claim, line: string): Promise<Head | undefined> {
+  const { runtime, table, job } = backend;
+  const { clock } = runtime;
+  const { tickets, dueAtMs, cursor = claim.head.cursor } = await plan(backend, claim.head, line);
+
+  await inParallel(chunks(tickets), (chunk) =>
+    Promise.all(
+      chunk.map(({ run: { keyId, row }, ticket }) => {
+        const delay = delaySeconds(ticket.atMs - (ticket.limits ? EARLY_MS + 999 : 0), clock.now());
+        return sendTimer(backend, { job: job.name, keyId, row, token: "", id: ticket.id, ticket }, delay);
+      }),
+    ),
+  );
+  await inParallel(tickets, ({ run }) => table.delete(run, equals("token", run.token)));
+
+  const aftermath = { consumed: 0, ran: [], cursor };
+  if (dueAtMs === undefined) return settle(backend, claim, aftermath);
+  const latestMs = line === CALENDAR_LINE ? Infinity : clock.now() + LONGEST_SLEEP_MS;
+  return retry(backend, claim, aftermath, { dueAtMs: Math.min(dueAtMs, latestMs) });
+}
+
+async function plan(backend: Backend, head: Head, line: string): Promise<Pass> {
+  const nowMs = backend.runtime.clock.now();
+  if (line !== PAUSE_LINE && line !== CALENDAR_LINE) {
+    const lanes = new Lanes(backend, head.pk, head.cursor);
+    return changeLimits(backend, (ledger) => planPass(backend, ledger, line, lanes, nowMs + READ_MS));
+  }
+  const stop = line === PAUSE_LINE && (await readStop(backend));
+  if (stop) return { tickets: [], dueAtMs: stop.untilMs };
+
+  // These runs wait for no limit, so their tickets only end their parking.
+  const tickets: Pass["tickets"] = [];
+  const range = { pk: head.pk, from: PARKED_PREFIX, to: PARKED_PREFIX + LAST };
+  for await (const run of backend.table.range<ParkedRun>(range, 16)) {
+    const { dueAtMs: atMs = nowMs } = run;
+    if (tickets.length === MOST_TICKETS) return { tickets, dueAtMs: nowMs };
+    if (atMs > nowMs + LONGEST_SLEEP_MS) return { tickets, dueAtMs: atMs - LONGEST_SLEEP_MS / 3 };
+    tickets.push({ run, ticket: { id: run.token, atMs } });
+  }
+  return { tickets };
+}
+
+/** As many as share a request. */
+function chunks<T>(values: T[]): T[][] {
+  return Array.from({ length: Math.ceil(values.length / 10) }, (_, index) => values.slice(10 * index, 10 * index + 10));
+}
