@@ -1,11 +1,17 @@
 import { readFileSync } from "node:fs";
+import { PutItemCommand } from "@aws-sdk/client-dynamodb";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { createTable } from "../../lib/local/dynamo-server.js";
+import { useServers } from "../support/local.js";
 import { measure } from "./measure.js";
+import { Meter } from "./meter.js";
 import { fillPage } from "./output.js";
+import { PAYLOADS } from "./payloads.js";
 import { here, startRig } from "./rig.js";
 import { breakEvenOf, isMet } from "./targets.js";
 import { bursts, workload } from "./workloads.js";
 
+const servers = useServers();
 let rig;
 beforeAll(async () => {
   rig = await startRig();
@@ -23,11 +29,26 @@ test("a burst of three is billed for each request of each side", async () => {
 });
 
 test("a write whose condition fails is billed by its row's size", async () => {
-  const racing = workload("", [{ atMs: 0, keys: Array(10).fill(0) }], { publishers: 10, payloadBytes: 2048 });
+  const racing = workload("", [{ atMs: 0, keys: Array(10).fill(0) }], { publishers: 10, payloadBytes: 2600 });
   const { spread } = await measure(rig, racing);
   const writes = spread.requests - spread.sqsRequests - spread.readUnits;
   expect(spread.failedWrites).toBeGreaterThan(0);
   expect(spread.writeUnits).toBe(3 * writes);
+});
+
+test("a binary attribute is billed by its bytes, and not by their base64", async () => {
+  await createTable(servers.dynamo, "binary");
+  const meter = new Meter([servers.dynamo], servers.sqs);
+  for (const bytes of [1000, 1030]) {
+    const Item = { pk: { S: "a" }, sk: { S: String(bytes) }, event: { B: new Uint8Array(bytes) } };
+    await servers.dynamo.send(new PutItemCommand({ TableName: "binary", Item }));
+  }
+  expect(meter.counts).toMatchObject({ writes: 2, writeUnits: 1 + 2 });
+});
+
+test.each(Object.entries(PAYLOADS))("a %s payload has its size exactly, whatever its ids", (_name, make) => {
+  const sizes = [0, 7, 123_456].map((serial) => Buffer.byteLength(JSON.stringify(make(serial, serial, 4096))));
+  expect(sizes).toEqual([4096, 4096, 4096]);
 });
 
 test("a target is judged on the worse of the two cases", () => {

@@ -9,10 +9,11 @@ import { measurePayloadStep } from "./payload-step.js";
 import { startRig } from "./rig.js";
 import type { Report } from "./sections.js";
 import { TARGETS } from "./targets.js";
+import { WAITING } from "./waiting.js";
 import { warmUp, workloads } from "./workloads.js";
 
-const partOf = (name: string) => name.replace(/^(curve|network)-.*/, "$1");
-const PARTS = [...new Set(Object.keys(workloads()).map(partOf)), "payload", "footprint"];
+const partOf = (name: string) => name.replace(/^(curve|network|webhook|4kb)-.*/, "$1");
+const PARTS = [...new Set(Object.keys(workloads()).map(partOf)), ...Object.keys(WAITING), "payload", "footprint"];
 
 function parseScale(text: string): number {
   if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
@@ -21,14 +22,16 @@ function parseScale(text: string): number {
 
 const command = new Command("npm run bench --")
   .addArgument(new Argument("[workloads...]", "what to run, if not everything").choices([...PARTS, "targets"]))
-  .option("--scale <share>", "multiply the number of keys by this", parseScale, 1)
+  .option("--scale <share>", "multiply the number of keys, and the backlogs, by this", parseScale, 1)
   .option("--json <file>", "save every figure")
   .addOption(new Option("--write", "rewrite the figures in docs/cost.md, and its chart").conflicts("scale"))
   .parse();
 const { scale, json, write } = command.opts();
 if (write && command.args.length > 0) command.error("error: --write needs a full run. Name no workloads.");
 
-const named = command.args.flatMap((name) => (name === "targets" ? TARGETS.map(({ workload }) => workload) : name));
+const named = command.args.flatMap((name) =>
+  name === "targets" ? TARGETS.map(({ workload }) => partOf(workload)) : name,
+);
 const isChosen = (name: string) => named.length === 0 || named.includes(partOf(name));
 
 const load = loadavg()[0].toFixed(1);
@@ -36,19 +39,27 @@ const cores = `${availableParallelism()} cores of ${cpus()[0]?.model}`;
 const report: Report = {
   machine: `Measured with Node ${process.versions.node} on ${cores}, with a load of ${load} before the run.`,
   results: {},
+  waiting: [],
 };
 
-const rig = await startRig();
-try {
-  await measure(rig, warmUp(scale));
-  for (const [name, workload] of Object.entries(workloads(scale)).filter(([name]) => isChosen(name))) {
-    console.error(`${Math.round(process.uptime())} s: ${workload.title}`);
-    report.results[name] = await measure(rig, workload);
+for (const [name, run] of Object.entries(WAITING).filter(([name]) => isChosen(name))) {
+  console.error(`${Math.round(process.uptime())} s: ${name}`);
+  report.waiting.push(...(await run(scale)));
+}
+
+if (PARTS.some((part) => isChosen(part) && !(part in WAITING))) {
+  const rig = await startRig();
+  try {
+    await measure(rig, warmUp(scale));
+    for (const [name, workload] of Object.entries(workloads(scale)).filter(([name]) => isChosen(name))) {
+      console.error(`${Math.round(process.uptime())} s: ${workload.title}`);
+      report.results[name] = await measure(rig, workload);
+    }
+    if (isChosen("payload")) report.payloadStep = await measurePayloadStep(rig);
+    if (isChosen("footprint")) report.footprints = measureFootprints(rig.folder);
+  } finally {
+    await rig.stop();
   }
-  if (isChosen("payload")) report.payloadStep = await measurePayloadStep(rig);
-  if (isChosen("footprint")) report.footprints = measureFootprints(rig.folder);
-} finally {
-  await rig.stop();
 }
 
 console.log(`\n${textOf(report)}`);

@@ -7,12 +7,13 @@ import { timerQueue, type Wiring } from "../../lib/format/wiring.js";
 import { CounterBoard } from "../../lib/local/counters.js";
 import { localConfig } from "../../lib/local/dynamo-server.js";
 import { serve } from "./child.js";
-import { editOf, JOBS } from "./jobs.js";
+import { JOBS } from "./jobs.js";
 import { Meter } from "./meter.js";
+import { PAYLOADS } from "./payloads.js";
 import { baselineSide, productSide, type Side, type SideName } from "./sides.js";
 import type { Options, Step } from "./workloads.js";
 
-let clients: { dynamo: DynamoDBClient; sqs: SQSClient };
+let clients: { dynamo: DynamoDBClient; dynamoOnce: DynamoDBClient; sqs: SQSClient };
 let meter: Meter;
 let side: Side | undefined;
 let options: Options;
@@ -53,13 +54,13 @@ const methods = {
     const config = (endpoint: string) => ({ ...localConfig(endpoint), requestHandler: REQUEST_LIMITS });
     clients = {
       dynamo: new DynamoDBClient(config(endpoints.dynamo)),
+      dynamoOnce: new DynamoDBClient({ ...config(endpoints.dynamo), maxAttempts: 1 }),
       sqs: new SQSClient({ ...config(endpoints.sqs), useQueueUrlAsEndpoint: false }),
     };
-    meter = new Meter(clients.dynamo, clients.sqs);
+    meter = new Meter([clients.dynamo, clients.dynamoOnce], clients.sqs);
     const network = (next) => (args) =>
       options.networkMs > 0 ? setTimeout(options.networkMs, args).then(next) : next(args);
-    clients.dynamo.middlewareStack.add(network);
-    clients.sqs.middlewareStack.add(network);
+    for (const client of Object.values(clients)) client.middlewareStack.add(network);
   },
 
   open(given: { name: SideName; wiring: Wiring; options: Options }) {
@@ -86,7 +87,8 @@ const methods = {
 
   async publish({ atMs, keys, firstSerial }: Step & { firstSerial: number }) {
     const edits = (function* () {
-      for (const [index, key] of keys.entries()) yield editOf(key, firstSerial + index, options.payloadBytes);
+      for (const [index, key] of keys.entries())
+        yield PAYLOADS[options.payload](key, firstSerial + index, options.payloadBytes);
     })();
     const latenciesMs: number[] = [];
     const oneByOne = async () => {

@@ -18,9 +18,3 @@ export const JOBS = {
   // Too high to be reached: the question is what passing the limit costs.
   rateLimit: defineJob({ ...common, debounce: { window }, rateLimit: { limit: 10_000, per: "1m" } }),
 };
-
-/** Its JSON has exactly `bytes` bytes. */
-export function editOf(key: number, serial: number, bytes: number): Edit {
-  const edit = { id: `product-${key}`, serial, text: "" };
-  return { ...edit, text: "x".repeat(bytes - JSON.stringify(edit).length) };
-}

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { costOf } from "../../lib/replay/prices.js";
-import { editOf, JOBS } from "./jobs.js";
+import { JOBS } from "./jobs.js";
 import { type Counts, noCounts } from "./meter.js";
+import { idOf } from "./payloads.js";
 import type { Pair, Rig } from "./rig.js";
 import type { SideName } from "./sides.js";
-import type { Step, Workload } from "./workloads.js";
+import { START_MS, type Step, type Workload } from "./workloads.js";
 
 export interface Figures extends Counts {
   /** The write units of the publisher alone. */
@@ -22,7 +23,6 @@ export interface Figures extends Counts {
 
 export type Result = { title: string; events: number; keys: number } & Record<SideName, Figures>;
 
-const START_MS = Date.UTC(2026, 0, 1);
 /** The queue is polled this often, so messages that fall due together share an invocation. */
 const POLL_MS = 1000;
 /** The sides take turns after this many events for each publisher, so that a busy machine slows them alike. */
@@ -95,7 +95,7 @@ export async function measure(rig: Rig, { title, steps, options }: Workload): Pr
     const from = events;
     const overlaps = options.publishers > 1 && !options.isList;
     for (const key of turn?.keys ?? []) {
-      lastOf.set(editOf(key, 0, options.payloadBytes).id, { from: overlaps ? from : events, to: events++ });
+      lastOf.set(idOf(key), { from: overlaps ? from : events, to: events++ });
     }
   }
 

@@ -3,6 +3,9 @@ import type { SQSClient } from "@aws-sdk/client-sqs";
 import { sqsRequestsFor, type Usage } from "../../lib/replay/prices.js";
 import { CONSUMER_GB, INVOCATION_LOG_BYTES, LOG_EVENT_BYTES, SECONDS_PER_REQUEST } from "../../lib/replay/usage.js";
 
+/** What DynamoDB lets one partition key take. */
+export const PARTITION_UNITS_PER_SECOND = 1000;
+
 export const noCounts = () => ({
   /** Calls to DynamoDB and SQS, receives and deletes included. */
   requests: 0,
@@ -10,8 +13,8 @@ export const noCounts = () => ({
   sqsRequests: 0,
   writeUnits: 0,
   readUnits: 0,
-  /** Of the write units, those on a rate limit's row. */
-  bucketUnits: 0,
+  /** Of one item each, the failed ones included. */
+  writes: 0,
   failedWrites: 0,
   invocations: 0,
   gbSeconds: 0,
@@ -24,21 +27,29 @@ export class Meter {
   counts: Counts = noCounts();
   /** The dearest write of one item. */
   mostWriteUnits = 0;
+  /** Write units on each partition that keys share, such as a limit's. A failed write counts as the last one on its row. */
+  unitsByPartition = new Map<string, number>();
+  #unitsByRow = new Map<string, number>();
   /** The delay of each message sent. */
   delays: number[] = [];
 
-  constructor(dynamo: DynamoDBClient, sqs: SQSClient) {
-    dynamo.middlewareStack.add((next, { commandName = "" }) => async (args) => {
-      this.counts.requests++;
-      try {
-        const result = await next({ ...args, input: { ...args.input, ReturnConsumedCapacity: "TOTAL" } });
-        this.#countUnits(commandName, args.input, result.output);
-        return result;
-      } catch (error) {
-        if (error.name === "ConditionalCheckFailedException") this.counts.failedWrites++;
-        throw error;
-      }
-    });
+  constructor(tables: DynamoDBClient[], sqs: SQSClient) {
+    for (const dynamo of tables) {
+      dynamo.middlewareStack.add((next, { commandName = "" }) => async (args) => {
+        this.counts.requests++;
+        try {
+          const result = await next({ ...args, input: { ...args.input, ReturnConsumedCapacity: "TOTAL" } });
+          this.#countUnits(commandName, args.input, result.output);
+          return result;
+        } catch (error) {
+          if (error.name === "ConditionalCheckFailedException") {
+            this.counts.failedWrites++;
+            this.#countWrite(args.input);
+          }
+          throw error;
+        }
+      });
+    }
     sqs.middlewareStack.add((next) => async (args) => {
       const result = await next(args);
       this.#countMessages(args.input, result.output);
@@ -60,6 +71,8 @@ export class Meter {
   reset(): void {
     this.counts = noCounts();
     this.mostWriteUnits = 0;
+    this.unitsByPartition.clear();
+    this.#unitsByRow.clear();
   }
 
   #countUnits(command: string, input, { ConsumedCapacity }): void {
@@ -67,9 +80,19 @@ export class Meter {
     const units = [ConsumedCapacity].flat().reduce((sum, { CapacityUnits }) => sum + CapacityUnits, 0);
     const isRead = /Get|Query|Scan/.test(command);
     this.counts[isRead ? "readUnits" : "writeUnits"] += units;
-    if (isRead || !input.Key) return;
+    if (isRead || input.RequestItems) return;
     this.mostWriteUnits = Math.max(this.mostWriteUnits, units);
-    if (input.Key.pk.S.includes("#rate#")) this.counts.bucketUnits += units;
+    this.#countWrite(input, units);
+  }
+
+  #countWrite({ Item, Key: { pk, sk } = Item }, reported?: number): void {
+    const units = reported ?? this.#unitsByRow.get(pk.S + sk.S) ?? 1;
+    this.counts.writes++;
+    // Small rows are left out, so that a peak of memory is the container's and not the meter's.
+    if (units > 1) this.#unitsByRow.set(pk.S + sk.S, units);
+    else this.#unitsByRow.delete(pk.S + sk.S);
+    if (/#job#=/.test(pk.S)) return;
+    this.unitsByPartition.set(pk.S, (this.unitsByPartition.get(pk.S) ?? 0) + units);
   }
 
   #countMessages(input, { Messages = [] }): void {

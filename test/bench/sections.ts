@@ -2,16 +2,30 @@
 import { MAX_PAYLOAD_BYTES } from "../../lib/job/limits.js";
 import { count } from "../../lib/replay/format.js";
 import { writeUnitsFor } from "../../lib/replay/prices.js";
-import { SECONDS_PER_REQUEST } from "../../lib/replay/usage.js";
+import { CONTAINERS } from "./fleet.js";
 import type { Footprint } from "./footprint.js";
 import type { Figures, Result } from "./measure.js";
+import { PARTITION_UNITS_PER_SECOND } from "./meter.js";
 import { SIDES } from "./sides.js";
-import { breakEvenOf, curveOf, isMet, OURS, type Ours, type Results, ratioOf, TARGETS } from "./targets.js";
-import { LARGE_PAYLOAD_BYTES, PAYLOAD_BYTES } from "./workloads.js";
+import {
+  type Bounds,
+  breakEvenOf,
+  curveOf,
+  isMet,
+  isWithin,
+  OURS,
+  type Ours,
+  type Results,
+  ratioOf,
+  TARGETS,
+} from "./targets.js";
+import type { Finding } from "./waiting.js";
+import { LARGE_PAYLOAD_BYTES, NETWORK_MS, PAYLOAD_BYTES } from "./workloads.js";
 
 export interface Report {
   machine: string;
   results: Results;
+  waiting: Finding[];
   footprints?: Footprint[];
   /** The largest payload that costs one write unit. */
   payloadStep?: number;
@@ -20,8 +34,6 @@ export interface Report {
 /** A sentence, or a table whose first row has the titles. */
 export type Section = string | string[][];
 
-/** What DynamoDB lets one partition key take. */
-const UNITS_PER_SECOND = 1000;
 const THREE = "baseline / one / spread";
 
 const short = (value: number) =>
@@ -29,8 +41,20 @@ const short = (value: number) =>
 const three = (result: Result, read: (figures: Figures) => number | undefined) =>
   read(result.baseline) === undefined ? "" : SIDES.map((side) => short(read(result[side]))).join(" / ");
 
+/** The cells that go before and after a figure. */
+function judged({ atMost, atLeast }: Bounds, figures: string[], met: boolean): string[] {
+  if (atMost === undefined && atLeast === undefined) return ["", ...figures, ""];
+  return [atMost ? `at most ${atMost}` : `at least ${atLeast}`, ...figures, met ? "met" : "**not met**"];
+}
+
 /** A section is left out if what it needs was not run. */
-export function sectionsOf({ machine, results, footprints = [], payloadStep }: Report): Record<string, Section> {
+export function sectionsOf({
+  machine,
+  results,
+  waiting,
+  footprints = [],
+  payloadStep,
+}: Report): Record<string, Section> {
   const listed = Object.entries(results).flatMap(([name, result]) => (/^(curve|network)/.test(name) ? [] : [result]));
   const sections = {
     cost: [
@@ -71,17 +95,23 @@ export function sectionsOf({ machine, results, footprints = [], payloadStep }: R
       `With the benchmark's job name and keys, a payload of up to **${payloadStep} bytes** takes one write unit.`,
     "break-even": breakEvens(results),
     machine,
-    network: networkOf(results),
+    waiting: [
+      ["Waiting at a limit, or for a time", "Target", "Measured", "Met"],
+      ...waiting.map(({ title, value, ...bounds }) => [
+        title,
+        ...judged(bounds, [short(value)], isWithin(value, bounds)),
+      ]),
+    ],
+    "waiting-method":
+      waiting.length > 0 &&
+      `Waiting is measured in virtual time, with up to ${CONTAINERS} containers whose requests interleave. Each request takes ${NETWORK_MS} ms\n` +
+        "of that time, and is sent by the real SDK to dynalite or to the test app's queue. Dollars leave out logs.",
     targets: [
       ["Figure, as a multiple of the baseline's", "Target", "One container", "Spread", "Met"],
       ...TARGETS.filter(({ workload }) => results[workload]).map((target) => {
-        const { title, workload, figure, atMost, atLeast } = target;
-        return [
-          title,
-          atMost ? `at most ${atMost}` : `at least ${atLeast}`,
-          ...OURS.map((side) => ratioOf(results[workload], side, figure).toFixed(3)),
-          isMet(target, results[workload]) ? "met" : "**not met**",
-        ];
+        const { title, workload, figure } = target;
+        const ratios = OURS.map((side) => ratioOf(results[workload], side, figure).toFixed(3));
+        return [title, ...judged(target, ratios, isMet(target, results[workload]))];
       }),
     ],
   };
@@ -100,15 +130,6 @@ function growthOf({ import: list, keys: few, "keys-x10": many }: Results): strin
   return [[THREE, "Seconds", "Publisher's peak, MB", "Consumer's peak, MB"], ...rows];
 }
 
-function networkOf({ "network-100": burst, "network-lone": lone }: Results): string[][] {
-  return [
-    ["Median publish latency, as a multiple of the baseline's", "One container", "Spread"],
-    ...[burst, lone]
-      .filter(Boolean)
-      .map((result) => [result.title, ...OURS.map((side) => ratioOf(result, side, "medianMs").toFixed(3))]),
-  ];
-}
-
 function breakEvens(results: Results): string | undefined {
   const curves = [
     curveOf(results, "spread", PAYLOAD_BYTES),
@@ -121,33 +142,31 @@ function breakEvens(results: Results): string | undefined {
     .map((size) => (size ? `from **${size} events a burst**` : "at **no burst size**"));
   return (
     `With payloads of ${PAYLOAD_BYTES} bytes, debounce-for is the cheaper ${spread} if the burst is spread over\n` +
-    `containers, and ${one} if one container publishes it. With 4 KB it is the cheaper ${large}.`
+    `containers, and ${one} if one container publishes it. With a 4 KB webhook it is the cheaper ${large}.`
   );
 }
 
 function limitsOf(results: Results, payloadStep: number | undefined): string[][] | undefined {
-  const names = ["hot", "1kb-100", "4kb-100", "batch", "batch-list", "rate"];
+  const names = ["hot", "1kb-100", "4kb-100", "batch", "webhook-100", "batch-list"];
   if (!payloadStep || names.some((name) => !results[name])) return undefined;
-  const unitsOf = (name: string, figure = "writeUnits") => results[name].spread[figure] / results[name].events;
-  const row = (title: string, units: number, perSecond = UNITS_PER_SECOND / units) => [
+  const unitsOf = (name: string) => results[name].spread.writeUnits / results[name].events;
+  const row = (title: string, units: number, perSecond = PARTITION_UNITS_PER_SECOND / units) => [
     title,
     short(units),
     // Two digits, rounded down: it is a ceiling, not a promise.
     count(perSecond < 100 ? Math.floor(perSecond) : 10 * Math.floor(perSecond / 10)),
   ];
-  const bucketUnits = unitsOf("rate", "bucketUnits");
   return [
     ["Limit", "Write units each", "A second"],
     row(`Events of one key, ${PAYLOAD_BYTES} bytes`, unitsOf("hot")),
-    row("Events of one key, 1 KB", unitsOf("1kb-100")),
-    row("Events of one key, 4 KB", unitsOf("4kb-100")),
-    row(`Events of one key, ${MAX_PAYLOAD_BYTES / 1024} KB`, writeUnitsFor(MAX_PAYLOAD_BYTES + 1024 - payloadStep)),
+    row("Events of one key, 1 KB of random text", unitsOf("1kb-100")),
+    row("Events of one key, a 4 KB webhook", unitsOf("webhook-100")),
+    row("Events of one key, 4 KB of random text", unitsOf("4kb-100")),
+    row(
+      `Events of one key, ${MAX_PAYLOAD_BYTES / 1024} KB, at worst`,
+      writeUnitsFor(MAX_PAYLOAD_BYTES + 1024 - payloadStep),
+    ),
     row("Events of one batch job or group, by `publish`", unitsOf("batch")),
     row("Events of one batch job or group, by `publishMany`", unitsOf("batch-list")),
-    row(
-      "Runs of one rate bucket",
-      bucketUnits,
-      Math.min(UNITS_PER_SECOND / bucketUnits, 1 / (2 * SECONDS_PER_REQUEST)),
-    ),
   ];
 }

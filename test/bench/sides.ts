@@ -16,6 +16,7 @@ export type SideName = (typeof SIDES)[number];
 /** What both algorithms are given. */
 export interface Setting {
   dynamo: DynamoDBClient;
+  dynamoOnce: DynamoDBClient;
   sqs: SQSClient;
   wiring: Wiring;
   job: Job<Edit>;
@@ -49,8 +50,8 @@ export function baselineSide({ dynamo, sqs, wiring, job, now, log, handler }: Se
   };
 }
 
-export function productSide({ dynamo, sqs, wiring, job, now, log, handler }: Setting, forgets: boolean): Side {
-  const runtime = createRuntime({ dynamo, sqs, log, wirings: () => [wiring], clock: { ...systemClock, now } });
+export function productSide({ wiring, job, now, handler, ...world }: Setting, forgets: boolean): Side {
+  const runtime = createRuntime({ ...world, wirings: () => [wiring], clock: { ...systemClock, now } });
   if (forgets) {
     // A getter, so that publishes which overlap share nothing either.
     const { memory } = runtime;

@@ -1,4 +1,5 @@
 import type { JOBS } from "./jobs.js";
+import type { PAYLOADS } from "./payloads.js";
 
 /** Events that are published at one moment of the benchmark's clock, by their keys. */
 export interface Step {
@@ -8,6 +9,7 @@ export interface Step {
 
 export interface Options {
   job: keyof typeof JOBS;
+  payload: keyof typeof PAYLOADS;
   payloadBytes: number;
   /** How many publishes are in flight. */
   publishers: number;
@@ -27,6 +29,7 @@ export interface Workload {
   options: Options;
 }
 
+export const START_MS = Date.UTC(2026, 0, 1);
 export const PAYLOAD_BYTES = 200;
 export const LARGE_PAYLOAD_BYTES = 4096;
 export const NETWORK_MS = 5;
@@ -35,6 +38,7 @@ const BURST_MS = 10_000;
 
 const DEFAULTS: Options = {
   job: "debounce",
+  payload: "noise",
   payloadBytes: PAYLOAD_BYTES,
   publishers: 1,
   batchSize: 10,
@@ -63,12 +67,13 @@ export const curveName = (size: number, payloadBytes: number) => `curve-${payloa
 export function workloads(scale = 1): Record<string, Workload> {
   const tens = (count: number) => 10 * Math.ceil((count * scale) / 10);
   const large = { payloadBytes: LARGE_PAYLOAD_BYTES };
+  const webhook = { ...large, payload: "webhook" as const };
   const far = { networkMs: NETWORK_MS };
   const many = { publishers: 20 };
-  const curve = [PAYLOAD_BYTES, LARGE_PAYLOAD_BYTES].flatMap((payloadBytes) =>
+  const curve = [{ payloadBytes: PAYLOAD_BYTES }, webhook].flatMap((options) =>
     CURVE_SIZES.map((size) => [
-      curveName(size, payloadBytes),
-      workload(`Bursts of ${size}, ${payloadBytes} bytes`, bursts(size, 10), { payloadBytes }),
+      curveName(size, options.payloadBytes),
+      workload(`Bursts of ${size}, ${options.payloadBytes} bytes`, bursts(size, 10), options),
     ]),
   );
   return {
@@ -89,9 +94,11 @@ export function workloads(scale = 1): Record<string, Workload> {
     "quiet-10": workload("Bursts of 10, received one by one", bursts(10, tens(20)), { batchSize: 1 }),
     "network-lone": workload(`Lone events, ${NETWORK_MS} ms of network`, bursts(1, tens(200)), far),
     "network-100": workload(`Bursts of 100, ${NETWORK_MS} ms of network`, bursts(100, 3), far),
-    "1kb-100": workload("Bursts of 100, 1 KB", bursts(100, 10), { payloadBytes: 1024 }),
-    "4kb-lone": workload("Lone events, 4 KB", bursts(1, tens(300)), large),
-    "4kb-100": workload("Bursts of 100, 4 KB", bursts(100, 10), large),
+    "1kb-100": workload("Bursts of 100, 1 KB of random text", bursts(100, 10), { payloadBytes: 1024 }),
+    "4kb-lone": workload("Lone events, 4 KB of random text", bursts(1, tens(300)), large),
+    "4kb-100": workload("Bursts of 100, 4 KB of random text", bursts(100, 10), large),
+    "webhook-lone": workload("Lone events, a 4 KB webhook", bursts(1, tens(300)), webhook),
+    "webhook-100": workload("Bursts of 100, a 4 KB webhook", bursts(100, 10), webhook),
     import: workload("`publishMany`, 100 events a key", list(100 * tens(500), tens(500)), {
       ...many,
       isList: true,
