@@ -101,7 +101,7 @@ describe("onFailure", () => {
   ])("is called once for each dead letter: %s", async (_name, options, handler, calls) => {
     const onFailure = vi.fn();
     const t = await timeline({ ...options, retry }, handler, { onFailure });
-    await t.play("a1@0 b1@0", 2000);
+    await t.play("a1@0 b1@1", 2000);
     expect(onFailure.mock.calls).toMatchObject(calls);
     expect(t.dead()).toHaveLength(calls.length);
   });
@@ -129,8 +129,8 @@ describe("logs", () => {
     const jobs = { first: { debounce }, second: { debounce, schema } };
     const t = await timelineOf(jobs, (_event, _run, t) => send(t.jobs[1]));
     await t.play("a1@0", 10);
-    expect(JSON.stringify(t.logs())).toMatch(/INVALID_PAYLOAD|PUBLISH_FAILED/);
     expect(JSON.stringify(t.logs())).not.toContain(secret.id);
+    expect(JSON.stringify(t.logs())).toMatch(/INVALID_PAYLOAD|PUBLISH_FAILED/);
   });
 
   test("have the timestamp and level by which Lambda filters JSON lines", async () => {

@@ -17,11 +17,11 @@ describe.each([
     expectRan(t, "x:a1@0 y:a4@24");
   });
 
-  test.each(["a1@0", "a1@0 a2@6 a3@7"])("%s runs within 30 s of the end of throttled reads", async (script) => {
+  test.each(["a1@0", "a1@0 a2@1 a3@13 a4@14"])("%s runs within 30 s of the end of throttled reads", async (script) => {
     const t = await timeline({ debounce, timeout });
-    const isThrottled = (request) => isRead(request) && t.seconds() >= 5 && t.seconds() < 6;
+    const isThrottled = (request) => isRead(request) && t.seconds() >= 5 && t.seconds() < 12;
     t.faults.on(isThrottled, () => Promise.reject(errorNamed("ThrottlingException")), Infinity);
-    await t.play(script, 36);
+    await t.play(script, 42);
     expect(t.handled()).toEqual([script.slice(-4, -2)]);
   });
 

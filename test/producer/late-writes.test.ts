@@ -7,14 +7,14 @@ const DAY_S = 86_400;
 const debounce = { debounce: { window: "1s" } };
 const batch = { batch: { window: "1s", maxSize: 5 } };
 const unique = { unique: { until: "finished" } };
-const timedOut = (_send) => Promise.reject(errorNamed("TimeoutError"));
+const timedOut = () => Promise.reject(errorNamed("TimeoutError"));
 
 /** Publishes an event whose first try times out in the network. Returns the function that lets that try land. */
 async function publishHeld(t, id) {
   let held;
   t.faults.on(changesRow, (send) => {
     held = send;
-    return timedOut(send);
+    return timedOut();
   });
   await finish(t, t.publish(id));
   return () => held().catch((error) => expect(error.name).toBe("ConditionalCheckFailedException"));
@@ -27,7 +27,7 @@ async function publishUnanswered(t, id) {
     t.faults.on(changesRow, async (send) => {
       await send();
       await new Promise(landed);
-      return timedOut(send);
+      return timedOut();
     });
     published = t.publish(id);
   });
@@ -52,7 +52,9 @@ describe("a first try that lands after its repeat", () => {
     const land = await publishHeld(t, "a1");
     await t.play("a2@5", 10);
     await land();
-    // Another key's event wakes a batch's set.
+    // SQS may deliver a timer twice, and another key's event wakes a batch's set.
+    await t.until(11);
+    await finish(t, t.deliver([t.sent()[0].MessageBody]));
     await t.play("b1@11", 100);
     expect(t.handled()).toEqual(["a1", "a2", "b1"]);
     await t.expectSettled();

@@ -87,8 +87,8 @@ describe("abortOnNewer", () => {
       "a run that starts past maxWait is not aborted",
       { ...aborting, debounce: { window: "2s", maxWait: "10s" } },
       heeds,
-      "a1@0 a2@5 a3@10 a4@15",
-      "a1@2! a2@7! a3@10 a4@20",
+      "a1@0 a2@5 a3@10.5 a4@15",
+      "a1@2! a2@7! a3@10.5 a4@20.5",
     ],
   ])("%s, and no attempt is spent", async (_name, options, handler, script, ran) => {
     const t = await timeline(options, handler);

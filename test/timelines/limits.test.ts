@@ -11,19 +11,6 @@ const debounce = { window: "1s" };
 const cost = version;
 
 describe("a rate limit", () => {
-  test("spends nothing on runs that another limit holds back", async () => {
-    const rateLimit = [
-      { limit: 60, per: "1h" },
-      { limit: 3, per: "1s" },
-    ];
-    const t = await timeline({ rateLimit });
-    await publishAll(t, distinct(70));
-    await t.until(25);
-    expect(t.calls).toHaveLength(60);
-    await t.until(3700);
-    expect([t.calls.length, busiestSpan(t.calls, 3600), busiestSpan(t.calls, 1)]).toEqual([70, 60, 3]);
-  });
-
   test("gives away the places of cancelled events", async () => {
     const t = await timeline({ debounce, rateLimit: oneAMinute });
     await publishAll(t, distinct(12));

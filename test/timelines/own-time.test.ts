@@ -27,7 +27,7 @@ describe("an event's own window", () => {
     ["may be zero", debounce("60s"), "a1@0 a2@10,window=0s", "a2@10"],
     ["obeys maxWait", capped, "a1@0,window=20s a2@16,window=20s a3@32,window=20s", "a2@30 a3@52"],
     ["moves a whole batch", batch("60s"), "a1@0 b1@1 c1@10,window=5s", "a1+b1+c1@15"],
-    ["overlaps no run", debounce("5s"), "a1@0 a2@6,window=0s", "a1@5 a2@25", takes("20s")],
+    ["overlaps no run", debounce("1m"), "a1@0,window=5s a2@6,window=0s", "a1@5 a2@25", takes("20s")],
   ]);
 });
 
