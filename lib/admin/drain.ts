@@ -1,7 +1,7 @@
 import type { Backend } from "../aws/backend.js";
 import { pastRow, tableKey } from "../format/address.js";
 import { type DeadLetter, decodeMessage } from "../format/messages.js";
-import { deadLetterQueue, ingressQueue, rejectedQueue } from "../format/wiring.js";
+import { deadLetterQueue, rejectedQueue } from "../format/wiring.js";
 import { groupBy, inParallel } from "../support/collections.js";
 import { type ErrorSummary, invalidArgument, quote, summarize } from "../support/errors.js";
 import { moveMessages } from "./kept-queues.js";
@@ -15,7 +15,7 @@ export interface DrainOptions extends LongWork {
 }
 
 export interface Drained {
-  /** Messages that went to the app's present dead-letter, ingress or rejected queue. */
+  /** Messages that went to the app's present dead-letter, ingress, source or rejected queue. */
   moved: number;
   /** Events that were given to `publish`. */
   published: number;
@@ -64,15 +64,11 @@ export async function drainLeftover(app: Backend, name: string, options: DrainOp
     return true;
   }
 
-  const prefix = wiring.queuePrefix;
-  const present = {
-    dead: deadLetterQueue(prefix, name),
-    ingress: ingressQueue(prefix),
-    rejected: rejectedQueue(prefix),
-  };
+  // What has no function left to read it can still be read in the rejected queue.
+  const otherwise = name === PRODUCER ? rejectedQueue(wiring.queuePrefix) : deadLetterQueue(wiring.queuePrefix, name);
   // Dead letters go first, since what waits is newer.
   for (const queue of queues) {
-    if (canMove(queue)) result.moved += await moveMessages(runtime, queue.url, present[queue.kind], options);
+    if (canMove(queue)) result.moved += await moveMessages(runtime, queue.url, queue.successor ?? otherwise, options);
     else await takeDeadLetters(app, queue.url, options, takeLetter);
   }
   for await (const rows of rowPages) {

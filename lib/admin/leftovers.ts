@@ -12,7 +12,7 @@ import { findQueues, tableOf } from "./kept-queues.js";
 import type { LongWork } from "./options.js";
 import { countMessages } from "./read-queue.js";
 
-/** What a deploy left behind of one job, or of the producer. */
+/** What a deploy left behind of one job, or of the producer and the sources. */
 export interface Leftover {
   /** The job's name, or `@producer`. */
   name: string;
@@ -89,14 +89,18 @@ export const removeRow = ({ table }: Backend, row: JobRow): Promise<boolean> =>
 
 async function survey({ runtime, wiring }: Backend) {
   const deployedJobs = new Set(wiring.jobs);
-  const kept: (Omit<LeftoverQueue, "messages"> & { name: string; isOfTable: boolean })[] = [];
-  await inParallel(await findQueues(runtime), async (queue) => {
-    const { app, job, url, kind, isDeployed } = queue;
+  const kept: (Omit<LeftoverQueue, "messages"> & { name: string; isOfTable: boolean; successor?: string })[] = [];
+  const queues = await findQueues(runtime);
+  const present = queues.filter(({ app, isDeployed }) => isDeployed && app === wiring.name);
+  await inParallel(queues, async (queue) => {
+    const { app, job, source, url, kind, isDeployed } = queue;
     const table = await tableOf(runtime, queue);
     const isOfTable = table === wiring.table;
     // Another app may share the table, and one of release 0.1 does not say so.
     if (isDeployed && job !== undefined && (isOfTable || table === undefined)) deployedJobs.add(job);
-    if (!isDeployed && (isOfTable || app === wiring.name)) kept.push({ name: job ?? PRODUCER, url, kind, isOfTable });
+    if (isDeployed || !(isOfTable || app === wiring.name)) return;
+    const successor = present.find((it) => it.kind === kind && it.job === job && it.source === source)?.url;
+    kept.push({ name: job ?? PRODUCER, url, kind, isOfTable, successor });
   });
   return { deployedJobs, kept: kept.sort((a, b) => a.url.localeCompare(b.url)) };
 }

@@ -2,7 +2,7 @@ import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { jobPrefix, lockPrefix, ratePrefix } from "../format/address.js";
-import { TABLE_TAG } from "../format/wiring.js";
+import { TABLE_TAG, timerQueue } from "../format/wiring.js";
 import type { RateLimit } from "../job/settings.js";
 import type { JobResources } from "./job-resources.js";
 import { queueArn } from "./queues.js";
@@ -19,6 +19,13 @@ export class Access {
   constructor(table: ITable, jobs: JobResources[]) {
     this.#table = table;
     this.#jobs = jobs;
+  }
+
+  /** As `publish`, with no reference to the app's stack. `tableArn` must have none either. */
+  publishByName(grantee: IGrantable, jobs: JobResources[], app: string, tableArn: string): void {
+    this.#rows(grantee, CHANGE_ROWS, jobs.map(eventRows), tableArn);
+    const arns = jobs.map((job) => queueArn(job, timerQueue(app, job.settings.name)));
+    grantOnQueues(grantee, ["SendMessage"], jobs.map(timers), arns);
   }
 
   publish(grantee: IGrantable, jobs: JobResources[]): void {
@@ -53,8 +60,7 @@ export class Access {
   }
 
   /** What is left has no construct, so it is known by the app's name or by the table's tag. */
-  manageLeftovers(grantee: IGrantable, app: string, own: [IQueue, ...IQueue[]]): void {
-    const [scope] = own;
+  manageLeftovers(grantee: IGrantable, app: string, scope: IQueue): void {
     const anyQueue = [queueArn(scope, "*")];
     Grant.addToPrincipal({ grantee, actions: ["sqs:ListQueues", "sqs:ListQueueTags"], resourceArns: anyQueue });
     const actions = [...READ_QUEUE, "DeleteQueue"].map((action) => `sqs:${action}`);
@@ -63,7 +69,7 @@ export class Access {
     Grant.addToPrincipal({ grantee, actions, resourceArns: anyQueue, conditions });
     this.#rows(grantee, ["GetItem", "DeleteItem"], [jobPrefix("*")]);
     this.#scan(grantee);
-    this.send(grantee, [...own, ...this.#jobs.map((job) => job.deadLetterQueue)]);
+    grantOnQueues(grantee, ["SendMessage"], [scope], [queueArn(scope, `${app}_*`)]);
   }
 
   send(grantee: IGrantable, queues: IQueue[]): void {
@@ -75,13 +81,13 @@ export class Access {
     Grant.addToPrincipal({ grantee, actions: ["dynamodb:Scan"], resourceArns: [this.#table.tableArn] });
   }
 
-  #rows(grantee: IGrantable, actions: string[], prefixes: string[]): void {
+  #rows(grantee: IGrantable, actions: string[], prefixes: string[], tableArn = this.#table.tableArn): void {
     if (prefixes.length === 0) return;
     const leadingKeys = [...new Set(prefixes)].map((prefix) => `${prefix}*`);
     Grant.addToPrincipal({
       grantee,
       actions: actions.map((action) => `dynamodb:${action}`),
-      resourceArns: [this.#table.tableArn],
+      resourceArns: [tableArn],
       conditions: { "ForAllValues:StringLike": { "dynamodb:LeadingKeys": leadingKeys } },
     });
     this.#table.encryptionKey?.grant(grantee, "kms:Decrypt");
@@ -101,8 +107,12 @@ function sharedRows(job: JobResources): string[] {
   return [...heldRows(job), ...job.settings.rateLimits.map((limit) => ratePrefix(job.settings.name, limit))];
 }
 
-function grantOnQueues(grantee: IGrantable, actions: string[], queues: IQueue[]): void {
-  const resourceArns = queues.map((queue) => queue.queueArn);
+function grantOnQueues(
+  grantee: IGrantable,
+  actions: string[],
+  queues: IQueue[],
+  resourceArns = queues.map((queue) => queue.queueArn),
+): void {
   Grant.addToPrincipal({ grantee, actions: actions.map((action) => `sqs:${action}`), resourceArns });
   // All the queues of an app have one key.
   queues[0]?.encryptionMasterKey?.grant(grantee, "kms:Decrypt", "kms:GenerateDataKey");

@@ -8,13 +8,21 @@ import { APP_METRICS, METRIC_NAMESPACE } from "../format/metric-names.js";
 import { HEAL_EVERY } from "./healer.js";
 import type { Setup } from "./setup.js";
 
-export interface QueueAlarms {
-  /** The dead-letter queue holds a message. */
-  readonly deadLetters: Alarm;
+export interface BacklogAlarms {
   /** A message is long past its delay. */
   readonly overdue: Alarm;
   /** The function receives messages and finishes none. */
   readonly stalled: Alarm;
+}
+
+export interface QueueAlarms extends BacklogAlarms {
+  /** The dead-letter queue holds a message. */
+  readonly deadLetters: Alarm;
+}
+
+export interface SourceAlarms extends Partial<BacklogAlarms> {
+  /** A webhook has answered 5xx, or a stream's function keeps crashing. */
+  readonly failing?: Alarm;
 }
 
 export interface JobAlarms extends QueueAlarms {
@@ -23,6 +31,8 @@ export interface JobAlarms extends QueueAlarms {
 }
 
 export interface AppAlarms {
+  /** The rejected queue holds a record that the producer or a source could not publish. */
+  readonly rejected: Alarm;
   /** A key's runs keep failing. */
   readonly failingRuns: Alarm;
   /** A message keeps coming back, however many others are handled. */
@@ -35,13 +45,15 @@ export interface AppAlarms {
   readonly healerFailing?: Alarm;
 }
 
-interface Watched {
+export interface Named {
   /** Starts each alarm's description. */
   subject: string;
   /** Starts each alarm's name. */
   queueName: string;
+}
+
+interface Watched extends Named {
   queue: IQueue;
-  deadLetterQueue: IQueue;
   longestDelaySeconds: number;
   visibilitySeconds: number;
   /** How long a message takes that fails once and is then handled. */
@@ -49,6 +61,7 @@ interface Watched {
 }
 
 const PERIOD = Duration.minutes(5);
+const minute = { period: Duration.minutes(1) };
 
 /** The first number keeps a lone failure quiet. The second spans the gaps between retries, so that nothing flaps. */
 const breaches = (datapointsToAlarm: number, evaluationPeriods: number) => ({ datapointsToAlarm, evaluationPeriods });
@@ -70,20 +83,22 @@ function alarmMaker(scope: Construct, { alarmTopic }: Setup, prefix: string, sub
   };
 }
 
-const queueAlarmMaker = (scope: Construct, setup: Setup, { queueName, subject }: Watched) =>
+const queueAlarmMaker = (scope: Construct, setup: Setup, { queueName, subject }: Named) =>
   alarmMaker(scope, setup, queueName, `${subject} of ${setup.name}`);
 
-export function createQueueAlarms(scope: Construct, setup: Setup, watched: Watched): QueueAlarms {
-  const { queue, deadLetterQueue, longestDelaySeconds, visibilitySeconds, oneRetrySeconds } = watched;
-  const alarm = queueAlarmMaker(scope, setup, watched);
-  const minute = { period: Duration.minutes(1) };
+export function createDeadLetterAlarm(scope: Construct, setup: Setup, named: Named, queue: IQueue): Alarm {
+  const alarm = queueAlarmMaker(scope, setup, named);
+  return alarm("DeadLetters", "events have failed for good. SQS deletes them after 14 days.", {
+    metric: queue.metricApproximateNumberOfMessagesVisible(minute),
+    // Listing the messages hides them for up to six minutes.
+    ...breaches(1, 10),
+  });
+}
 
+export function createBacklogAlarms(scope: Construct, setup: Setup, watched: Watched): BacklogAlarms {
+  const { queue, longestDelaySeconds, visibilitySeconds, oneRetrySeconds } = watched;
+  const alarm = queueAlarmMaker(scope, setup, watched);
   return {
-    deadLetters: alarm("DeadLetters", "events have failed for good. SQS deletes them after 14 days.", {
-      metric: deadLetterQueue.metricApproximateNumberOfMessagesVisible(minute),
-      // Listing the messages hides them for up to six minutes.
-      ...breaches(1, 10),
-    }),
     overdue: alarm("Overdue", "the queue is overdue. Look for throttles and concurrency limits.", {
       metric: queue.metricApproximateAgeOfOldestMessage(minute),
       threshold: longestDelaySeconds + (setup.overdueAfter?.toSeconds() ?? Math.max(300, oneRetrySeconds + 60)),
@@ -106,14 +121,46 @@ export function createQueueAlarms(scope: Construct, setup: Setup, watched: Watch
   };
 }
 
-export function createJobAlarms(scope: Construct, setup: Setup, watched: Watched, consumer: IFunction): JobAlarms {
+export function createJobAlarms(
+  scope: Construct,
+  setup: Setup,
+  watched: Watched & { deadLetterQueue: IQueue },
+  consumer: IFunction,
+): JobAlarms {
   const alarm = queueAlarmMaker(scope, setup, watched);
   return {
-    ...createQueueAlarms(scope, setup, watched),
+    deadLetters: createDeadLetterAlarm(scope, setup, watched, watched.deadLetterQueue),
+    ...createBacklogAlarms(scope, setup, watched),
     // A process that dies may write no metric of ours. A handler that throws is no error to Lambda.
     crashing: alarm("Crashing", "the consumer keeps crashing or timing out. Read its log.", {
       metric: consumer.metricErrors({ period: PERIOD }),
       ...breaches(3, Math.max(12, periodsFor(3, watched.visibilitySeconds))),
+    }),
+  };
+}
+
+export function createStreamAlarms(scope: Construct, setup: Setup, named: Named, fn: IFunction): SourceAlarms {
+  const alarm = queueAlarmMaker(scope, setup, named);
+  return {
+    overdue: alarm("Overdue", "it is behind its stream, which keeps records for 24 hours. Read its log.", {
+      metric: fn.metric("IteratorAge", { statistic: "Maximum", period: PERIOD }),
+      threshold: setup.overdueAfter?.toMilliseconds() ?? PERIOD.toMilliseconds(),
+      ...breaches(1, 3),
+    }),
+    failing: alarm("Failing", "the function keeps crashing or timing out. Read its log.", {
+      metric: fn.metricErrors({ period: PERIOD }),
+      ...breaches(2, 3),
+    }),
+  };
+}
+
+export function createWebhookAlarms(scope: Construct, setup: Setup, named: Named, fn: IFunction): SourceAlarms {
+  const alarm = queueAlarmMaker(scope, setup, named);
+  return {
+    // One is enough, since the sender may never try again.
+    failing: alarm("Failing", "a request was not stored, and only its sender has it. Read the log.", {
+      metric: fn.metric("Url5xxCount", { statistic: "Sum", period: PERIOD }),
+      ...breaches(1, 3),
     }),
   };
 }
@@ -124,7 +171,7 @@ export function createAppAlarms(
   setup: Setup,
   visibilitySeconds: number,
   healer?: IFunction,
-): AppAlarms {
+): Omit<AppAlarms, "rejected"> {
   const alarm = alarmMaker(scope, setup, setup.name, setup.name);
   const signAlarm = (
     sign: keyof typeof APP_METRICS,

@@ -36,29 +36,50 @@ function bundle(scope: Construct, contents: string, resolveDir: string): string 
   return outfile;
 }
 
-/** Bundles a producer of the named jobs. */
-export function producerCode(scope: Construct, definitions: string, names: string[]): Code {
-  const file = sourceFile(definitions, "producer.definitions");
+/** A function that is made from what the user's file of definitions exports. */
+export interface Recipe {
+  /** The path of that file, and the prop that gave it. */
+  definitions: { path: string | undefined; prop: string };
+  jobs: string[];
+  source?: string;
+  imports: string;
+  /** An expression that may use `jobs` and `source`. */
+  handler: string;
+}
+
+export function definedCode(scope: Construct, recipe: Recipe): { code: Code; handler: string } {
+  const { definitions, jobs: names, source } = recipe;
+  if (definitions.path === undefined) {
+    const mend = 'Give DebounceFor definitions: "functions/jobs.ts", with the file that exports your jobs and sources.';
+    throw new DebounceForError("INVALID_ARGUMENT", `${scope.node.path} is made from your definitions. ${mend}`);
+  }
+  const file = sourceFile(definitions.path, definitions.prop);
+  if (!Stack.of(scope).bundlingRequired) return { code: skippedCode(), handler: "index.handler" };
+
   const contents = `
-    import { createProducer } from "debounce-for/producer";
+    ${recipe.imports}
     import * as exported from ${JSON.stringify(file)};
-    const names = ${JSON.stringify(names)};
-    export const jobs = [...new Set(Object.values(exported))].filter((job) => job?.settings && names.includes(job.name));
-    export const handler = createProducer(jobs);`;
+    const values = [...new Set(Object.values(exported))];
+    const [names, sourceName] = ${JSON.stringify([names, source])};
+    export const jobs = values.filter((job) => job?.settings && names.includes(job.name));
+    export const source = values.find((it) => typeof it?.on === "function" && it.from && it.name === sourceName);
+    export const handler = jobs.length >= names.length && (source || !sourceName) && ${recipe.handler};`;
   const outfile = bundle(scope, contents, dirname(file));
 
-  const found: { name: string }[] = requireFromApp(outfile).jobs;
-  const missing = names.find((name) => !found.some((job) => job.name === name));
-  if (missing !== undefined) {
-    const problem = `${definitions} does not export the job ${quote(missing)}, so the producer could not publish it.`;
-    throw new DebounceForError("UNKNOWN_JOB", `${problem} Export or re-export it there.`);
-  }
-  return Code.fromAsset(dirname(outfile));
+  const found: { jobs: { name: string }[]; source: unknown } = requireFromApp(outfile);
+  const lacks = (what: string) =>
+    `${definitions.path} does not export the ${what}, which ${scope.node.path} needs. Export or re-export it there.`;
+  const missing = names.find((name) => !found.jobs.some((job) => job.name === name));
+  if (missing !== undefined) throw new DebounceForError("UNKNOWN_JOB", lacks(`job ${quote(missing)}`));
+  if (source && !found.source) throw new DebounceForError("INVALID_ARGUMENT", lacks(`source ${quote(source)}`));
+  return { code: Code.fromAsset(dirname(outfile)), handler: "index.handler" };
 }
+
+const skippedCode = () => Code.fromInline("// Bundling was skipped.");
 
 /** Bundles a function of this package: what `createHandler(argument)` of `lib/admin/<module>.ts` returns. */
 export function adminCode(scope: Construct, module: string, argument?: unknown): Code {
-  if (!Stack.of(scope).bundlingRequired) return Code.fromInline("// Bundling was skipped.");
+  if (!Stack.of(scope).bundlingRequired) return skippedCode();
   const root = dirname(appRequire().resolve("debounce-for/package.json"));
   // A checkout has the source, and an installed package only its build.
   const library = join(root, existsSync(join(root, "lib")) ? "lib" : "dist/esm");

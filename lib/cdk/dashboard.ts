@@ -10,23 +10,25 @@ import {
   SingleValueWidget,
   TextWidget,
 } from "aws-cdk-lib/aws-cloudwatch";
+import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
 import type { AppAlarms } from "./alarms.js";
 import type { JobResources } from "./job-resources.js";
-import type { ProducerResources } from "./producer-resources.js";
+import type { Producer } from "./producer.js";
+import type { SourceResources } from "./source-resources.js";
 
 /** Dashboards belong to no region, so one app in two regions needs two names. */
 export const dashboardName = (app: string, region: string): string => `${app}-${region}`;
 
 export function createDashboard(
   scope: Construct,
-  app: { name: string; alarms: AppAlarms },
-  producer: ProducerResources,
+  app: { name: string; alarms: AppAlarms; rejectedQueue: IQueue },
+  producer: Producer | undefined,
   jobs: JobResources[],
 ) {
   const dashboard = new Dashboard(scope, "Dashboard", { dashboardName: dashboardName(app.name, Aws.REGION) });
-  const alarms = [app, ...jobs, producer].flatMap((part) => Object.values(part.alarms)).map(byName);
+  const alarms = [app, ...jobs, producer].flatMap((part) => Object.values<Alarm>({ ...part?.alarms })).map(byName);
   // One widget shows at most 100 alarms.
   while (alarms.length > 0) {
     dashboard.addWidgets(new AlarmStatusWidget({ title: "Alarms", alarms: alarms.splice(0, 100), width: 24 }));
@@ -53,15 +55,24 @@ export function createDashboard(
     );
   }
 
-  const { function: fn, ingressQueue, rejectedQueue } = producer;
-  dashboard.addWidgets(heading("Producer"));
+  dashboard.addWidgets(heading(producer ? "Producer" : "Sources"));
   dashboard.addWidgets(
-    graph("Invocations", 10, [fn.metricInvocations(), fn.metricErrors(), fn.metricThrottles()]),
-    graph("Ingress queue age (s)", 10, [age(ingressQueue)]),
-    graph("Rejected records", 4, [waiting(rejectedQueue)]),
+    ...(producer
+      ? [invocations(producer.function), graph("Ingress queue age (s)", 10, [age(producer.ingressQueue)])]
+      : []),
+    graph("Rejected records", 4, [waiting(app.rejectedQueue)]),
   );
   return dashboard;
 }
+
+export function showSource(dashboard: Dashboard, name: string, source: SourceResources): void {
+  const alarms = Object.values(source.alarms).map(byName);
+  dashboard.addWidgets(heading(`Source \`${name}\``));
+  dashboard.addWidgets(invocations(source.function), new AlarmStatusWidget({ alarms, width: 14, height: 6 }));
+}
+
+const invocations = (fn: IFunction) =>
+  graph("Invocations", 10, [fn.metricInvocations(), fn.metricErrors(), fn.metricThrottles()]);
 
 /** Stand-ins for CloudFormation skip alarms, and would fail on a reference to one. */
 function byName(alarm: Alarm) {

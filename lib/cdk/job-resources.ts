@@ -16,6 +16,7 @@ import { createQueueFunction } from "./functions.js";
 import type { ConsumerProps } from "./props.js";
 import { createQueue, retriedUntil } from "./queues.js";
 import type { Setup } from "./setup.js";
+import { letInvoke, targetCode } from "./target.js";
 
 /** What is deployed for one job. `DebounceFor.job()` returns it. */
 export class JobResources extends Construct {
@@ -27,7 +28,7 @@ export class JobResources extends Construct {
   readonly alarms: JobAlarms;
   readonly #service: string;
 
-  constructor(scope: Construct, setup: Setup, { job, entry, ...options }: ConsumerProps) {
+  constructor(scope: Construct, setup: Setup, { job, entry, target, targetTimeout, ...options }: ConsumerProps) {
     super(scope, `Job-${job.name}`);
     const subject = `Job ${quote(job.name)}`;
     if ("timeout" in options || "timeout" in setup.functionDefaults) {
@@ -49,16 +50,20 @@ export class JobResources extends Construct {
       // It holds no event, and its absence is how a removed job is known.
       removalPolicy: RemovalPolicy.DESTROY,
     });
-    const file = sourceFile(entry, `${subject}: entry`);
-    assertHandler(file, { ...setup.functionDefaults, ...options }, job.name);
+    if (target !== undefined && entry !== undefined) {
+      throw new DebounceForError("INVALID_ARGUMENT", `${subject} has both an entry and a target. Give it one of them.`);
+    }
+    const file = target === undefined ? sourceFile(entry, `${subject}: entry`) : undefined;
+    if (file) assertHandler(file, { ...setup.functionDefaults, ...options }, job.name);
     this.consumer = createQueueFunction(this, setup, this.queue, {
       description: `Runs the job ${job.name} of ${setup.name}`,
       ...options,
-      entry: file,
+      ...(target === undefined ? { entry: file } : targetCode(this, setup, job.settings, target, targetTimeout)),
       timeout: Duration.seconds(timeoutSeconds),
       // The consumer sends timers to its own queue, and Lambda would drop them after about 16 hops.
       recursiveLoop: RecursiveLoop.ALLOW,
     });
+    if (target) letInvoke(this.consumer, target);
     const watched = {
       subject,
       queueName,

@@ -2,6 +2,7 @@ import type { Duration, RemovalPolicy } from "aws-cdk-lib";
 import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import type { IGrantable } from "aws-cdk-lib/aws-iam";
 import type { IKey } from "aws-cdk-lib/aws-kms";
+import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import type { NodejsFunctionProps } from "aws-cdk-lib/aws-lambda-nodejs";
 import type { RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { ITopic } from "aws-cdk-lib/aws-sns";
@@ -18,19 +19,35 @@ export interface FunctionOptions
   readonly maxConcurrency?: number;
 }
 
-export interface ConsumerProps extends FunctionOptions {
-  readonly job: Job;
-  /** The path of the file that exports `handler = handle(job, …)`. It is bundled, not imported. */
-  readonly entry: string;
-}
+export type ConsumerProps = FunctionOptions & { readonly job: Job } & (
+    | {
+        /** The path of the file that exports `handler = handle(job, …)`. It is bundled, not imported. */
+        readonly entry: string;
+        readonly target?: never;
+        readonly targetTimeout?: never;
+      }
+    | {
+        /** A function of yours, in any language, that is the handler. The consumer invokes it and waits. */
+        readonly target: IFunction;
+        /**
+         * The timeout of an imported target. The job's must be at least 15 seconds above it.
+         * @default that of a target which this CDK app defines
+         */
+        readonly targetTimeout?: Duration;
+        readonly entry?: never;
+      }
+  );
 
 export type ProducerProps = FunctionOptions & {
   /** @default 1 minute */
   readonly timeout?: Duration;
 } & (
     | {
-        /** The path of a file that exports every job. The producer is made from it, with no code of yours. */
-        readonly definitions: string;
+        /**
+         * The path of a file that exports every job. The producer is made from it, with no code of yours.
+         * @default the app's
+         */
+        readonly definitions?: string;
         readonly entry?: never;
       }
     | {
@@ -41,12 +58,20 @@ export type ProducerProps = FunctionOptions & {
   );
 
 export interface DebounceForProps {
-  /** Each job, with the file of its handler. */
+  /** Each job, with the file of its handler or the function that is its target. */
   readonly consumers: readonly ConsumerProps[];
-  /** The function through which callers in any language publish. */
-  readonly producer: ProducerProps;
   /**
-   * Options for the producer, the healer and every consumer. Their own win, and `environment` and `bundling` are merged.
+   * The path of a file that exports every job and source. The functions of sources and targets are made from it.
+   * @default the producer's
+   */
+  readonly definitions?: string;
+  /**
+   * The function through which callers in any language, and `debounce-for publish`, publish.
+   * @default the app has none
+   */
+  readonly producer?: ProducerProps;
+  /**
+   * Options for the producer, the healer, sources and consumers. Their own win, and `environment` and `bundling` are merged.
    * @default Node.js 24 on arm64, 512 MB, minified, with the AWS SDK in the bundle
    */
   readonly functionDefaults?: FunctionOptions;
@@ -62,6 +87,12 @@ export interface DebounceForProps {
    */
   readonly table?: ITable;
   /**
+   * Names the new table, so that a publisher's stack need not depend on this one, and this one may depend on it.
+   * Setting it on a deployed app replaces the table.
+   * @default CloudFormation chooses
+   */
+  readonly tableName?: string;
+  /**
    * Scans the table every hour, and restarts the events whose timers were lost.
    * @default true, unless `table` is given: the scan would read your rows too
    */
@@ -72,7 +103,7 @@ export interface DebounceForProps {
    */
   readonly encryptionKey?: IKey;
   /**
-   * For the new table, the log groups, and the queues that hold events: dead-letter, ingress and rejected.
+   * For the new table, the log groups, and the queues that hold events: dead-letter, ingress, source and rejected.
    * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE: they are kept, unless the deploy that made them is rolled back
    */
   readonly removalPolicy?: RemovalPolicy;
@@ -92,7 +123,9 @@ export interface DebounceForProps {
   readonly dashboard?: boolean;
 }
 
-/** A Lambda function of this CDK app, or anything else that has a role and an environment. */
-export interface Publisher extends IGrantable {
+export interface HasEnvironment {
   addEnvironment(name: string, value: string): unknown;
 }
+
+/** A function, a role or anything else that can be granted, or a container of an ECS task. */
+export type Publisher = IGrantable | (HasEnvironment & { readonly taskDefinition: { readonly taskRole: IGrantable } });

@@ -1,7 +1,8 @@
 import { Duration, Stack, Tags } from "aws-cdk-lib";
+import { ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { type IQueue, Queue, QueueEncryption, type QueueProps } from "aws-cdk-lib/aws-sqs";
 import type { Construct } from "constructs";
-import { TABLE_TAG } from "../format/wiring.js";
+import { inletTag, TABLE_TAG } from "../format/wiring.js";
 import { MAX_RECEIVE_COUNT, RETENTION_MS } from "../job/limits.js";
 import type { Setup } from "./setup.js";
 
@@ -29,6 +30,25 @@ export function retriedUntil(deadLetterQueue: IQueue, visibilitySeconds: number)
     visibilityTimeout: Duration.seconds(visibilitySeconds),
     deadLetterQueue: { queue: deadLetterQueue, maxReceiveCount },
   };
+}
+
+/** A queue of events that are not published yet. Its function rejects bad records, so one that comes back has met an outage. */
+export function createInlet(
+  scope: Construct,
+  id: string,
+  setup: Setup,
+  { queueName, rejected, timeout }: { queueName: string; rejected: Queue; timeout: Duration },
+): Queue {
+  Tags.of(rejected).add(inletTag(queueName), "deployed");
+  return createQueue(scope, id, setup, { queueName, ...retriedUntil(rejected, inletVisibilitySeconds(timeout)) });
+}
+
+export const inletVisibilitySeconds = (timeout: Duration): number => 6 * timeout.toSeconds();
+
+/** The CDK's own grants name the sender in the key's policy, which is a cycle if that key encrypts the sender too. */
+export function shareKey({ encryptionKey }: Pick<Setup, "encryptionKey">, service: string, account: string): void {
+  const principal = new ServicePrincipal(service, { conditions: { StringEquals: { "aws:SourceAccount": account } } });
+  encryptionKey?.grant(principal, "kms:Decrypt", "kms:GenerateDataKey");
 }
 
 /** For queues that are no constructs, or that must not be waited for. */

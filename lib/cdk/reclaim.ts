@@ -1,4 +1,4 @@
-import { CustomResource, Duration, Stack } from "aws-cdk-lib";
+import { CustomResource, Duration, Lazy, Stack } from "aws-cdk-lib";
 import { PolicyStatement } from "aws-cdk-lib/aws-iam";
 import type { CfnQueue, Queue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
@@ -10,9 +10,9 @@ import type { Setup } from "./setup.js";
 
 /**
  * CloudFormation cannot make a queue whose name a kept one still has, as when a job is put back. This step runs before
- * it tries, and frees such names. `lib/admin/reclaim.ts` is its code.
+ * it tries, and frees such names. `lib/admin/reclaim.ts` is its code. It returns a function that adds a queue.
  */
-export function reclaimQueueNames(app: Construct, setup: Setup, queues: Queue[]): void {
+export function reclaimQueueNames(app: Construct, setup: Setup): (queue: Queue) => void {
   const scope = new Construct(app, "Reclaim");
   // It takes no functionDefaults: a VPC may have no route for its reply, and a shared role would wait for the queues.
   const fn = createFunction(
@@ -39,13 +39,17 @@ export function reclaimQueueNames(app: Construct, setup: Setup, queues: Queue[])
   };
   allow(["ListQueues"], "*");
   allow([...READ_QUEUE, "ListQueueTags", "DeleteQueue"], `${setup.name}_*`);
-  allow(["CreateQueue", "TagQueue", "SendMessage"], `${setup.name}_left*`);
+  for (const aside of ["left", "held"]) allow(["CreateQueue", "TagQueue", "SendMessage"], `${setup.name}_${aside}*`);
   setup.encryptionKey?.grant(fn, "kms:Decrypt", "kms:GenerateDataKey");
 
-  const resources = queues.map((queue) => queue.node.defaultChild as CfnQueue);
+  const names: string[] = [];
   const step = new CustomResource(scope, "Step", {
     serviceToken: fn.functionArn,
-    properties: { App: setup.name, Queues: resources.map((queue) => queue.queueName) },
+    properties: { App: setup.name, Queues: Lazy.list({ produce: () => names }) },
   });
-  for (const queue of resources) queue.node.addDependency(step);
+  return (queue) => {
+    const resource = queue.node.defaultChild as CfnQueue;
+    names.push(resource.queueName as string);
+    resource.node.addDependency(step);
+  };
 }

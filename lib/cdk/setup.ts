@@ -3,12 +3,14 @@ import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import type { IKey } from "aws-cdk-lib/aws-kms";
 import type { RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { ITopic } from "aws-cdk-lib/aws-sns";
+import type { Recipe } from "./bundling.js";
 import type { FunctionOptions } from "./props.js";
 
 /** What the parts of one app have in common, with the defaults filled in. */
 export interface Setup {
   name: string;
   table: ITable;
+  definitions: Recipe["definitions"];
   functionDefaults: FunctionOptions;
   encryptionKey: IKey | undefined;
   removalPolicy: RemovalPolicy;

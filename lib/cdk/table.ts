@@ -1,4 +1,4 @@
-import { type RemovalPolicy, Stack } from "aws-cdk-lib";
+import { type RemovalPolicy, Stack, Token } from "aws-cdk-lib";
 import {
   AttributeType,
   BillingMode,
@@ -8,13 +8,15 @@ import {
   Table,
   TableEncryption,
 } from "aws-cdk-lib/aws-dynamodb";
-import type { IKey } from "aws-cdk-lib/aws-kms";
 import type { Construct } from "constructs";
 import { TTL_ATTRIBUTE } from "../format/rows.js";
 import { DebounceForError, quote } from "../support/errors.js";
+import type { DebounceForProps } from "./props.js";
 
-export function createTable(scope: Construct, removalPolicy: RemovalPolicy, encryptionKey?: IKey): ITable {
+export function createTable(scope: Construct, removalPolicy: RemovalPolicy, props: DebounceForProps): ITable {
+  const { tableName, encryptionKey } = props;
   return new Table(scope, "Table", {
+    tableName,
     partitionKey: { name: "pk", type: AttributeType.STRING },
     sortKey: { name: "sk", type: AttributeType.STRING },
     timeToLiveAttribute: TTL_ATTRIBUTE,
@@ -23,6 +25,14 @@ export function createTable(scope: Construct, removalPolicy: RemovalPolicy, encr
     removalPolicy,
     ...(encryptionKey && { encryption: TableEncryption.CUSTOMER_MANAGED, encryptionKey }),
   });
+}
+
+/** The table's ARN, if another stack can have that and its name with no reference to the app's stack. */
+export function outsideArn(app: Construct, { table, tableName }: DebounceForProps): string | undefined {
+  const stack = Stack.of(app);
+  if (tableName !== undefined)
+    return stack.formatArn({ service: "dynamodb", resource: "table", resourceName: tableName });
+  return table && (Stack.of(table) !== stack || !Token.isUnresolved(table.tableName)) ? table.tableArn : undefined;
 }
 
 /** Only a table that this CDK app defines can be checked. An imported one is taken on trust. */

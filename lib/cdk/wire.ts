@@ -1,21 +1,22 @@
 import { Stack, Token, TokenComparison } from "aws-cdk-lib";
-import type { IGrantable } from "aws-cdk-lib/aws-iam";
+import { type IGrantable, UnknownPrincipal } from "aws-cdk-lib/aws-iam";
 import { Construct } from "constructs";
 import { WIRING_VARIABLE, type Wiring } from "../format/wiring.js";
 import { DebounceForError, quote } from "../support/errors.js";
 import { sharedState } from "../support/shared-state.js";
 import { shortHash } from "./app-name.js";
 import { assertKeepsMetrics } from "./functions.js";
-import type { Publisher } from "./props.js";
+import type { HasEnvironment, Publisher } from "./props.js";
 
 /** Where one app's resources are. There is one such object for each app. */
 export type Place = Omit<Wiring, "jobs">;
 
 /** For each function, the app of each job that it knows. */
-const wired = sharedState("cdk-wired", () => new WeakMap<Publisher, Map<string, Place>>());
+const wired = sharedState("cdk-wired", () => new WeakMap<HasEnvironment, Map<string, Place>>());
 
-/** Adds jobs to the environment variable from which a function learns of this app. */
+/** Adds jobs to the environment variable from which a function learns of this app. A role has none, and is passed over. */
 export function wire(fn: Publisher, place: Place, names: string[]): void {
+  if (!hasEnvironment(fn)) return;
   const places = wired.get(fn) ?? new Map<string, Place>();
   wired.set(fn, places);
   for (const name of names) {
@@ -27,21 +28,30 @@ export function wire(fn: Publisher, place: Place, names: string[]): void {
     places.set(name, place);
   }
   const jobs = [...places.keys()].filter((name) => places.get(name) === place).sort();
-  fn.addEnvironment(`${WIRING_VARIABLE}_${shortHash(place.name).toUpperCase()}`, JSON.stringify({ ...place, jobs }));
+  fn.addEnvironment(...wiringVariable(place, jobs));
 }
 
-export function isPublisher(grantee: IGrantable): grantee is Publisher {
-  return typeof (grantee as Publisher)?.addEnvironment === "function" && grantee.grantPrincipal !== undefined;
+export function wiringVariable(place: Place, jobs: string[]): [name: string, value: string] {
+  return [`${WIRING_VARIABLE}_${shortHash(place.name).toUpperCase()}`, JSON.stringify({ ...place, jobs })];
+}
+
+function hasEnvironment(publisher: Publisher): publisher is Publisher & HasEnvironment {
+  return typeof (publisher as Partial<HasEnvironment>).addEnvironment === "function";
+}
+
+export function granteeOf(publisher: Publisher): IGrantable {
+  return "grantPrincipal" in Object(publisher) ? (publisher as IGrantable) : Object(publisher).taskDefinition?.taskRole;
 }
 
 export function assertCanPublish(publisher: Publisher, app: Construct, jobCount: number): void {
   const refuse = (problem: string) => new DebounceForError("INVALID_ARGUMENT", `grantPublish ${problem}`);
   const viaProducer = "Let it call the producer instead, with producer.grantInvoke or ingressQueue.grantSendMessages.";
 
-  if (!isPublisher(publisher)) {
-    throw refuse(`needs a function whose environment it can set, not a role or an imported function. ${viaProducer}`);
-  }
-  if (jobCount === 0) throw refuse("was given no job. List the jobs after the function.");
+  const principal = granteeOf(publisher)?.grantPrincipal;
+  if (!principal) throw refuse("needs a function, a role or a container first, and then the jobs.");
+  if (principal instanceof UnknownPrincipal)
+    throw refuse("got a function that was imported without its role. Pass the role.");
+  if (jobCount === 0) throw refuse("was given no job. List the jobs after the publisher.");
   if (!Construct.isConstruct(publisher)) return;
   assertKeepsMetrics(publisher);
 
@@ -49,7 +59,7 @@ export function assertCanPublish(publisher: Publisher, app: Construct, jobCount:
   for (const part of ["account", "region"] as const) {
     const [theirs, ours] = [Stack.of(publisher)[part], Stack.of(app)[part]];
     if (Token.compareStrings(theirs, ours) === TokenComparison.DIFFERENT) {
-      throw refuse(`got a function in the ${part} ${theirs}, but the jobs are in ${ours}. ${viaProducer}`);
+      throw refuse(`got a publisher in the ${part} ${theirs}, but the jobs are in ${ours}. ${viaProducer}`);
     }
   }
 }

@@ -7,8 +7,8 @@ import type { Wiring } from "./wiring.js";
 export interface Manifest {
   /** It lists every job of the app. */
   wiring: Wiring;
-  /** The producer function's name. */
-  producer: string;
+  /** The producer function's name, if the app has one. */
+  producer?: string;
   jobs: JobSettings[];
 }
 

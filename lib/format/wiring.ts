@@ -20,27 +20,35 @@ export const deadLetterQueue = (prefix: string, job: string): string => `${prefi
 export const ingressQueue = (prefix: string): string => `${prefix}_ingress`;
 /** The producer's dead-letter queue. */
 export const rejectedQueue = (prefix: string): string => `${prefix}_rejected`;
-/** Takes the messages of a kept queue whose name a deploy needs again. It is no longer than the dead-letter queue's. */
+/** Holds a source's events until its function has published for them. */
+export const sourceQueue = (prefix: string, source: string): string => `${prefix}_from-${source}`;
+/** Takes the messages of a kept queue whose name a deploy needs again. It is no longer than the longest name. */
 export const setAsideQueue = (name: string): string =>
-  name.replace(/_(dead)?/, (_, dead) => (dead ? "_left" : "_left_"));
+  name.replace(/_(dead-|from-)?/, (_, kind) => (kind === "dead-" ? "_left-" : kind ? "_held-" : "_left_"));
 
 /** Each queue has this tag, with its table's name. It ties a kept queue to an app whose `name` has changed. */
 export const TABLE_TAG = "debounce-for:table";
+/** The rejected queue has this tag for each ingress or source queue that is deployed, which tells those from kept ones. */
+export const inletTag = (queueName: string): string => `debounce-for:inlet:${queueName}`;
 
 export interface QueueName {
   app: string;
-  kind: "dead" | "ingress" | "rejected";
+  kind: "dead" | "ingress" | "rejected" | "source";
   /** Of a dead-letter queue. */
   job?: string;
+  /** Of a source's queue. */
+  source?: string;
   isSetAside: boolean;
 }
 
 /** Reads the name of a queue that can hold events. An app's name has no `_`. */
 export function parseQueueName(name: string): QueueName | undefined {
-  const [, app, state, job, aside, kind = "dead"] =
-    /^([A-Za-z0-9-]+)_(?:(dead|left)-([\w-]+)|(left_)?(ingress|rejected))$/.exec(name) ?? [];
+  const [, app, state, owner, aside, kind] =
+    /^([A-Za-z0-9-]+)_(?:(dead|left|from|held)-([\w-]+)|(left_)?(ingress|rejected))$/.exec(name) ?? [];
   if (app === undefined) return undefined;
-  return { app, kind: kind as QueueName["kind"], job, isSetAside: state === "left" || aside !== undefined };
+  if (state === "dead" || state === "left") return { app, kind: "dead", job: owner, isSetAside: state === "left" };
+  if (state) return { app, kind: "source", source: owner, isSetAside: state === "held" };
+  return { app, kind: kind as QueueName["kind"], isSetAside: aside !== undefined };
 }
 
 export function readWirings(environment: NodeJS.ProcessEnv): Wiring[] {

@@ -1,6 +1,12 @@
 // Does to a rig's queues what CloudFormation would.
-import { DeleteQueueCommand, ListQueuesCommand, SendMessageCommand, TagQueueCommand } from "@aws-sdk/client-sqs";
-import { TABLE_TAG, timerQueue } from "../../lib/format/wiring.js";
+import {
+  CreateQueueCommand,
+  DeleteQueueCommand,
+  ListQueuesCommand,
+  SendMessageCommand,
+  TagQueueCommand,
+} from "@aws-sdk/client-sqs";
+import { ingressQueue, inletTag, sourceQueue, TABLE_TAG, timerQueue } from "../../lib/format/wiring.js";
 import { rig, servers } from "./rig.js";
 
 export async function queuesOf({ name }) {
@@ -8,10 +14,26 @@ export async function queuesOf({ name }) {
   return QueueUrls.sort();
 }
 
-export async function tagQueues(wiring, table = wiring.table) {
+/** `inlets` are the ends of the names of the ingress and source queues that are deployed. */
+export async function tagQueues(wiring, table = wiring.table, inlets = ["ingress"]) {
+  const deployed = Object.fromEntries(inlets.map((end) => [inletTag(`${wiring.name}_${end}`), "deployed"]));
   for (const QueueUrl of await queuesOf(wiring)) {
-    await servers.sqs.send(new TagQueueCommand({ QueueUrl, Tags: { [TABLE_TAG]: table } }));
+    const Tags = { [TABLE_TAG]: table, ...(QueueUrl.endsWith("_rejected") && deployed) };
+    await servers.sqs.send(new TagQueueCommand({ QueueUrl, Tags }));
   }
+}
+
+/** An app whose producer and source `gone` have been removed, and whose source `stays` has not. Each queue has a message. */
+export async function withRemovedInlets(policy) {
+  const app = await rig(policy);
+  const { name, queuePrefix } = app.wiring;
+  for (const source of ["gone", "stays"]) {
+    await servers.sqs.send(new CreateQueueCommand({ QueueName: sourceQueue(name, source) }));
+    await put(sourceQueue(queuePrefix, source), source);
+  }
+  await put(ingressQueue(queuePrefix), "unread");
+  await tagQueues(app.wiring, app.wiring.table, ["from-stays"]);
+  return app;
 }
 
 export async function taggedRig(...options) {

@@ -1,11 +1,13 @@
 import { PutItemCommand } from "@aws-sdk/client-dynamodb";
+import * as admin from "debounce-for/admin";
 import { describe, expect, test } from "vitest";
 import { drainLeftover } from "../../lib/admin/drain.js";
 import { clearLeftover, leftovers } from "../../lib/admin/leftovers.js";
 import { backendFor } from "../../lib/aws/backend.js";
+import { withRuntime } from "../../lib/aws/runtime.js";
 import { deadLetterQueue, ingressQueue, rejectedQueue } from "../../lib/format/wiring.js";
 import { createResources } from "../../lib/local/servers.js";
-import { put, queuesOf, removeJob, taggedRig, tagQueues } from "./deploys.js";
+import { put, queuesOf, removeJob, taggedRig, tagQueues, withRemovedInlets } from "./deploys.js";
 import { POLICIES, servers } from "./rig.js";
 
 const backendOf = (app, wiring) => backendFor({ ...app.runtime, wirings: () => [wiring] }, app.jobs.at(-1).settings);
@@ -102,6 +104,22 @@ test("after a change of name, the old queues are seen and their messages moved t
   expect(await queuesOf(app.wiring)).toEqual([]);
   expect(await queuesOf(wiring)).toHaveLength(3);
   expect((await app.rows()).filter((row) => row.event)).toHaveLength(1);
+});
+
+test("the queues of a removed producer or source are seen, and drained to where they can be read", async () => {
+  const app = await withRemovedInlets(POLICIES.debounce);
+  const run = (call, ...args) => withRuntime(app.runtime, () => call(app.jobs[0], ...args));
+  const queues = ["source", "ingress"].map((kind) => ({ kind, messages: 1 }));
+  expect(await run(admin.leftovers)).toMatchObject([{ name: "@producer", queues }]);
+  expect(await run(admin.drainLeftover, "@producer")).toMatchObject({ moved: 2 });
+  const kept = await app.take(rejectedQueue(app.wiring.queuePrefix));
+  expect(kept.map(({ Body }) => Body).sort()).toEqual(["gone", "unread"]);
+  await run(admin.clearLeftover, "@producer");
+  expect((await queuesOf(app.wiring)).map((url) => url.split("_").at(-1))).toEqual([
+    "dead-job0",
+    "from-stays",
+    "rejected",
+  ]);
 });
 
 test("a deployed job, another app on the table and the user's rows are no leftovers", async () => {

@@ -8,12 +8,12 @@ import { leftovers } from "../../lib/admin/leftovers.js";
 import { createHandler } from "../../lib/admin/reclaim.js";
 import { backendFor } from "../../lib/aws/backend.js";
 import { withRuntime } from "../../lib/aws/runtime.js";
-import { deadLetterQueue, ingressQueue, rejectedQueue, timerQueue } from "../../lib/format/wiring.js";
-import { put, queuesOf, removeJob, taggedRig } from "./deploys.js";
+import { deadLetterQueue, ingressQueue, rejectedQueue, sourceQueue, timerQueue } from "../../lib/format/wiring.js";
+import { put, queuesOf, removeJob, taggedRig, tagQueues, withRemovedInlets } from "./deploys.js";
 import { POLICIES, rig, servers } from "./rig.js";
 
 /** Plays CloudFormation, and returns the step's reply. `meanwhile` is called for each of its waits. */
-async function deployStep(app, RequestType, { jobsBefore, meanwhile = () => {} } = {}) {
+async function deployStep(app, RequestType, { jobsBefore, sources = [], meanwhile = () => {} } = {}) {
   let reply;
   const server = createServer(async (request, response) => {
     reply = { type: request.headers["content-type"], ...(await json(request)) };
@@ -25,7 +25,12 @@ async function deployStep(app, RequestType, { jobsBefore, meanwhile = () => {} }
   const { name, jobs } = app.wiring;
   const properties = (listed) => ({
     App: name,
-    Queues: [...listed.map((job) => deadLetterQueue(name, job)), ingressQueue(name), rejectedQueue(name)],
+    Queues: [
+      ...listed.map((job) => deadLetterQueue(name, job)),
+      ingressQueue(name),
+      rejectedQueue(name),
+      ...sources.map((source) => sourceQueue(name, source)),
+    ],
   });
   const request = {
     RequestType,
@@ -66,6 +71,18 @@ test("a job that is put back gets its queue's name, and then its events", async 
   await app.repair();
   await app.settle();
   expect(app.runs.sort()).toEqual([1, 2]);
+});
+
+test("a producer and a source that are put back get their queues' names, and a deployed source keeps its own", async () => {
+  const app = await withRemovedInlets(POLICIES.debounce);
+  expect(await deployStep(app, "Create", { sources: ["gone", "stays"] })).toMatchObject({ Status: "SUCCESS" });
+  expect(await namesOf(app)).toEqual(["_dead-job0", "_from-stays", "_held-gone", "_left_ingress", "_rejected"]);
+
+  const { name, queuePrefix, table } = app.wiring;
+  await servers.sqs.send(new CreateQueueCommand({ QueueName: sourceQueue(name, "gone") }));
+  await tagQueues(app.wiring, table, ["from-gone"]);
+  await drainLeftover(backendOf(app), "@producer");
+  expect(await app.take(sourceQueue(queuePrefix, "gone"))).toMatchObject([{ Body: "gone" }]);
 });
 
 test("a stack that was destroyed can be deployed again, and its unread messages are set aside", async () => {

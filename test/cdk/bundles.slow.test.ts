@@ -1,15 +1,21 @@
+import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import { App } from "aws-cdk-lib";
+import { Bucket } from "aws-cdk-lib/aws-s3";
+import { Secret } from "aws-cdk-lib/aws-secretsmanager";
 import { defineJob } from "debounce-for";
 import { handle } from "debounce-for/consumer";
 import { startTestApp } from "debounce-for/testing";
 import { build } from "esbuild";
-import { afterAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import * as jobs from "./fixtures/jobs.js";
-import { deployed, fixture, newApp, newStack } from "./stack.js";
+import { pushes, uploads } from "./fixtures/sources.js";
+import { deployed, fixture, newApp, newFunction, newStack } from "./stack.js";
 
 const outdir = mkdtempSync(join(tmpdir(), "debounce-for-bundles-"));
 afterAll(() => rmSync(outdir, { recursive: true }));
@@ -56,8 +62,48 @@ test("synth bundles a handler without running it, and makes a producer from the 
 
 test("definitions that lack a job are refused", () => {
   const elsewhere = defineJob({ name: "elsewhere", withoutOverlapping: true });
-  const make = () => newApp(newStack(), { producer: { definitions: fixture("jobs") } }, [jobs.unique, elsewhere]);
+  const stack = newStack("Lacking", {}, new App({ outdir }));
+  const make = () => newApp(stack, { consumers: [{ job: elsewhere, target: newFunction(stack) }] });
   expect(make).toThrow(/does not export the job "elsewhere"/);
+});
+
+test("a source's bundle and a target's take an upload to the target, and each holds only its own part", async () => {
+  const stack = newStack("Site", {}, new App({ outdir }));
+  const consumers = [{ job: jobs.debounced, target: newFunction(stack, "Builder") }];
+  const app = newApp(stack, { consumers, producer: undefined, selfHealing: false, removalPolicy: "destroy" });
+  const source = app.addSource(uploads, { bucket: new Bucket(stack, "Uploads") });
+  const { fn } = deployed(stack);
+  const lacking = { secret: new Secret(stack, "Secret"), definitions: fixture("jobs") };
+  expect(() => app.addSource(pushes, lacking)).toThrow(/does not export the source "pushes"/);
+
+  const invoked = [];
+  const lambda = createServer(async (request, reply) => {
+    invoked.push([decodeURIComponent(request.url.split("/")[3]), await json(request)]);
+    reply.end("null");
+  });
+  await once(lambda.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => lambda.close().closeAllConnections());
+  const { consumer } = app.jobs[0];
+  const { DEBOUNCE_FOR_TARGET } = fn(consumer).environment;
+  vi.stubEnv("DEBOUNCE_FOR_TARGET", DEBOUNCE_FOR_TARGET);
+  vi.stubEnv("AWS_ENDPOINT_URL_LAMBDA", `http://127.0.0.1:${lambda.address().port}`);
+  onTestFinished(() => void vi.unstubAllEnvs());
+
+  const fileOf = (it) => join(outdir, `asset.${fn(it).Code.S3Key.replace(".zip", "")}`, "index.cjs");
+  const load = (it) => createRequire(import.meta.url)(fileOf(it)).handler;
+  const testApp = await startTestApp([load(consumer)]);
+  onTestFinished(testApp.stop);
+  const s3 = { bucket: { name: "uploads" }, object: { key: "a+b" } };
+  const record = { eventName: "ObjectCreated:Put", eventTime: new Date().toISOString(), s3 };
+  await load(source.function)({ Records: [record, record] });
+  await testApp.travel("1m");
+  expect(invoked).toEqual([[DEBOUNCE_FOR_TARGET, { id: "a b" }]]);
+
+  const holds = (it) => ["s3:TestEvent", "failItems"].map((text) => readFileSync(fileOf(it), "utf8").includes(text));
+  expect([holds(source.function), holds(consumer)]).toEqual([
+    [true, false],
+    [false, true],
+  ]);
 });
 
 test("a project without esbuild is told how to install it", () => {

@@ -1,5 +1,7 @@
 import { Stack } from "aws-cdk-lib";
+import { Table } from "aws-cdk-lib/aws-dynamodb";
 import { Vpc } from "aws-cdk-lib/aws-ec2";
+import { ContainerImage, FargateTaskDefinition } from "aws-cdk-lib/aws-ecs";
 import { AccountRootPrincipal, Role } from "aws-cdk-lib/aws-iam";
 import { Key } from "aws-cdk-lib/aws-kms";
 import { Function as Lambda } from "aws-cdk-lib/aws-lambda";
@@ -8,9 +10,10 @@ import { AwsSolutionsChecks } from "cdk-nag";
 import { defineJob } from "debounce-for";
 import { describe, expect, test } from "vitest";
 import { readWirings } from "../../lib/format/wiring.js";
+import { tableArn } from "./deployment.js";
 import * as jobs from "./fixtures/jobs.js";
 import { allows } from "./iam.js";
-import { deployed, logicalId, newApp, newFunction, newStack } from "./stack.js";
+import { addSources, deployed, logicalId, newApp, newFunction, newStack, newTable } from "./stack.js";
 
 /** A policy as `{ "key prefix or resource": "actions" }`, whichever way its statements are grouped. */
 function summary(statements) {
@@ -87,6 +90,7 @@ describe("each role has exactly what it needs", () => {
     expect(summary(fn(app.node.findChild("Reclaim").node.findChild("Function")).statements)).toEqual({
       "*": "ListQueues",
       "shop_*": "ChangeMessageVisibility DeleteMessage DeleteQueue GetQueueAttributes ListQueueTags ReceiveMessage",
+      "shop_held*": "CreateQueue SendMessage TagQueue",
       "shop_left*": "CreateQueue SendMessage TagQueue",
       JobsReclaimLogs: "CreateLogStream PutLogEvents",
     });
@@ -94,14 +98,12 @@ describe("each role has exactly what it needs", () => {
 
   test("whoever manages leftovers", () => {
     const empty = "ChangeMessageVisibility DeleteMessage DeleteQueue GetQueueAttributes ReceiveMessage";
-    const targets = ["ingress", "rejected", "dead-batched", "dead-limited", "dead-charge", "dead-refund"];
     expect(summary(statementsOf(logicalId(tidier)))).toEqual({
       "*": "ListQueueTags ListQueues",
-      "shop_*": empty,
+      "shop_*": `${empty} SendMessage`,
       tagged: empty,
       "*#job#*": "DeleteItem GetItem",
       "table/JobsTable": "Scan",
-      ...Object.fromEntries(targets.map((queue) => [`shop_${queue}`, "SendMessage"])),
     });
   });
 
@@ -123,6 +125,80 @@ describe("each role has exactly what it needs", () => {
       "AWS::StackId": "DescribeStacks",
     });
   });
+});
+
+describe("sources, targets and publishers that are no functions have exactly what they need", () => {
+  const stack = newStack();
+  const target = newFunction(stack, "Target");
+  const consumers = [jobs.debounced, jobs.unique].map((job) => ({ job, target }));
+  const app = newApp(stack, { name: "shop", consumers });
+  const sources = addSources(app, stack);
+  const role = new Role(stack, "Worker", { assumedBy: new AccountRootPrincipal() });
+  const task = new FargateTaskDefinition(stack, "Task");
+  const container = task.addContainer("Web", { image: ContainerImage.fromRegistry("web") });
+  for (const publisher of [role, container]) app.grantPublish(publisher, jobs.debounced);
+  const { fn, of, arn, statementsOf, outputs } = deployed(stack);
+  const publishing = { "debounced#job#*": ALL_ROW_CALLS, "shop-debounced": "SendMessage" };
+  const reading = "ChangeMessageVisibility DeleteMessage GetQueueAttributes GetQueueUrl ReceiveMessage";
+
+  test.each([
+    ["uploads", { "shop_from-uploads": reading }],
+    ["orders", { "shop_from-orders": reading }],
+    ["edits", { "shop_from-edits": reading }],
+    ["tasks", { Tasks: reading }],
+    ["pages", { "*": "ListStreams", Pages: "DescribeStream GetRecords GetShardIterator" }],
+    ["pushes", { Secret: "GetSecretValue" }],
+  ])("the source %s", (name, own) => {
+    expect(summary(fn(sources[name].added.function).statements)).toEqual({
+      ...publishing,
+      ...own,
+      shop_rejected: "SendMessage",
+      [`JobsSource${name}Logs`]: "CreateLogStream PutLogEvents",
+    });
+  });
+
+  test("a target's consumer", () => {
+    const { statements, environment } = fn(app.jobs[0].consumer);
+    expect(statements.filter(({ Action }) => `${Action}`.includes("lambda:"))).toEqual([
+      { Effect: "Allow", Action: "lambda:InvokeFunction", Resource: arn(target) },
+    ]);
+    expect(environment.DEBOUNCE_FOR_TARGET).toBe(arn(target));
+  });
+
+  test("a role and a container, with the settings as an environment, a value and an output", () => {
+    for (const granted of [role, task.taskRole]) expect(summary(statementsOf(logicalId(granted)))).toEqual(publishing);
+    const [{ Name, Value }] = of(task).ContainerDefinitions[0].Environment;
+    const [wiring] = readWirings(fn(app.jobs[0].consumer).environment);
+    expect(readWirings({ [Name]: Value })).toEqual([wiring]);
+    const [inTemplate] = stack.resolve(task.node.defaultChild.containerDefinitions)[0].environment;
+    expect(stack.resolve(app.publisherEnvironment(jobs.debounced))).toEqual({ [Name]: inTemplate.value });
+    const { OutputValue } = outputs.find(({ OutputKey }) => OutputKey.includes("PublisherSettings"));
+    expect(readWirings({ DEBOUNCE_FOR_APP: OutputValue })).toEqual([{ ...wiring, jobs: ["debounced", "unique"] }]);
+  });
+});
+
+test.each([
+  ["a table that is named", () => ({ tableName: "shop-jobs" })],
+  ["a table that is imported", (stack) => ({ table: Table.fromTableName(stack, "Kept", "shop-jobs") })],
+  ["a table of the publisher's stack", (_, front) => ({ table: newTable(front, "Jobs") })],
+])("with %s, a consumer can read a table of its publisher's stack", (_, props) => {
+  const stack = newStack();
+  const api = newFunction(new Stack(stack.node.scope, "Front"));
+  const app = newApp(stack, props(stack, api.stack));
+  const products = newTable(api.stack, "Products");
+  products.grantReadData(app.jobs[0].consumer);
+  app.jobs[0].consumer.addEnvironment("PRODUCTS", products.tableName);
+  app.grantPublish(api, jobs.debounced);
+
+  const front = deployed(api.stack);
+  const back = deployed(stack, { imports: front.exports });
+  expect(api.stack.dependencies).toEqual([]);
+  const { environment, statements } = front.fn(api);
+  const [wiring] = readWirings(environment);
+  expect([wiring]).toEqual(readWirings(back.fn(app.producer).environment));
+  const write = { action: "dynamodb:UpdateItem", keys: ["debounced#job#=1"], resource: tableArn(wiring.table) };
+  expect(allows(statements, write)).toBe(true);
+  expect(allows(statements, { action: "sqs:SendMessage", resource: back.arn(app.jobs[0].queue) })).toBe(true);
 });
 
 test("a consumer may take a slot, and wake only the jobs that share its bucket of slots", () => {
@@ -191,6 +267,8 @@ test("cdk-nag finds nothing in the construct, also with a key and a VPC", () => 
   const encryptionKey = new Key(stack, "Key", { enableKeyRotation: true });
   newApp(stack, { encryptionKey, functionDefaults: { vpc } }, [jobs.debounced], "Private");
   const root = stack.node.scope;
+  // The origins are the user's, and so is what cdk-nag finds in them.
+  addSources(stack.node.findChild("Jobs"), new Stack(root, "Data"));
   expect(new AwsSolutionsChecks(root).validateScope(stack).violations).toEqual([]);
 });
 
@@ -206,7 +284,8 @@ describe("grantPublish refuses", () => {
 
   test("a function that it cannot wire", () => {
     const imported = Lambda.fromFunctionName(stack, "Imported", "imported");
-    expect(() => app.grantPublish(imported, jobs.debounced)).toThrow(/not a role or an imported function/);
+    expect(() => app.grantPublish(imported, jobs.debounced)).toThrow(/imported without its role/);
+    expect(() => app.grantPublish(jobs.debounced)).toThrow(/needs a function, a role or a container/);
     const far = newFunction(new Stack(stack.node.scope, "Far", { env: { region: "us-east-1" } }));
     expect(() => app.grantPublish(far, jobs.debounced)).toThrow(/region us-east-1, but the jobs are in eu-west-1/);
   });

@@ -76,7 +76,7 @@ test.each([
 });
 
 test("what a retry or one healing fixes wakes nobody, and an alarm ends after its cause", () => {
-  const { loopingRuns: _, ...patient } = app.alarms;
+  const { loopingRuns: _, rejected: __, ...patient } = app.alarms;
   for (const alarm of [...Object.values(patient), job.alarms.crashing]) expect(changesOf(alarm, [100])).toEqual([]);
   expect(changesOf(app.alarms.failingRuns, failures(1, 0).slice(0, 5))).toHaveLength(2);
 });

@@ -82,9 +82,10 @@ describe("with the defaults", () => {
     expect(new Set(template.Resources[step].Properties.Queues)).toEqual(new Set(names));
     for (const id of kept) {
       expect(template.Resources[id].DependsOn).toEqual([step]);
-      expect(template.Resources[id].Properties.Tags).toEqual([
-        { Key: TABLE_TAG, Value: { Ref: logicalId(app.table) } },
-      ]);
+      expect(template.Resources[id].Properties.Tags).toContainEqual({
+        Key: TABLE_TAG,
+        Value: { Ref: logicalId(app.table) },
+      });
     }
   });
 
@@ -288,7 +289,8 @@ test.each([
     (stack) => ({ alarmTopic: new Topic(stack, "T", { masterKey: Alias.fromAliasName(stack, "K", "alias/aws/sns") }) }),
     /Use a key of your own/,
   ],
-  ["no producer", () => ({ producer: undefined }), /Write producer: \{ definitions/],
+  ["a producer with no code", () => ({ producer: {}, definitions: undefined }), /Give DebounceFor definitions/],
+  ["a name for the user's table", (stack) => ({ ...ownTable()(stack), tableName: "mine" }), /Give one of them/],
   ["a long name", () => ({ name: "n".repeat(27) }), /Use 1 to 26 letters/],
   ["a name that is a token", (stack) => ({ name: stack.region }), /not known until deployment/],
   ["a table without a sort key", ownTable({ sortKey: undefined }), /is keyed by pk \(S\)\. Use/],

@@ -1,9 +1,11 @@
 // What no stand-in can show. `lambda` is AWS's or the stand-ins', and `app` is the deployed example.
 import assert from "node:assert/strict";
 import { GetMetricStatisticsCommand } from "@aws-sdk/client-cloudwatch";
+import { DeleteObjectCommand, PutObjectCommand } from "@aws-sdk/client-s3";
 import { ReceiveMessageCommand, SendMessageCommand } from "@aws-sdk/client-sqs";
 import { METRIC_NAMESPACE } from "../../lib/format/metric-names.js";
 import { deadLetterQueue, ingressQueue } from "../../lib/format/wiring.js";
+import { inParallel } from "../../lib/support/collections.js";
 import { messagesIn, queueUrl } from "../cdk/poll.js";
 
 const HOPS = 20;
@@ -25,6 +27,23 @@ const CHECKS = {
   async "A timer outlives 16 hops"({ app, publishProbe, until }) {
     await publishProbe({ id: "hops", hops: HOPS });
     await until(`${HOPS} runs`, 5, async () => (await app.catalogueRow("edits#hops"))?.edits >= HOPS);
+  },
+
+  async "200 uploads give one run"({ app, lambda, until }) {
+    const Bucket = app.nameOf("ProbesUploads");
+    const keys = [...Array.from({ length: 200 }, (_, page) => `site/page ${page}.html`), "elsewhere.txt"];
+    const forEach = (command) => inParallel(keys, (Key) => app.s3.send(command({ Bucket, Key })));
+    const runs = async () => (await app.catalogueRow("edits#site"))?.edits;
+    try {
+      await forEach((object) => new PutObjectCommand({ ...object, Body: "<p>" }));
+      await until("the run", 5, runs);
+      // Longer than the job's window.
+      for (let wait = 0; wait < 6; wait++) await lambda.letTimePass();
+      assert.equal(await runs(), 1);
+    } finally {
+      // A bucket must be empty to be destroyed.
+      await forEach((object) => new DeleteObjectCommand(object));
+    }
   },
 
   async "The counters reach CloudWatch"({ app, until }) {

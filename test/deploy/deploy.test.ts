@@ -92,12 +92,17 @@ test("the checks of test:aws pass, or say that they need AWS", async () => {
   expect(
     results.map(({ result }) => result),
     JSON.stringify(results),
-  ).toEqual(["passed", "passed", "passed", "needs AWS", "needs AWS"]);
+  ).toEqual(["passed", "passed", "passed", "passed", "needs AWS", "needs AWS"]);
+});
+
+test("the one run stood for all 200 of moto's own notifications", () => {
+  const counters = ["Published", "Debounced", "Succeeded"].map((metric) => counted("rebuild-site", metric));
+  expect(counters).toEqual([200, 199, 1]);
 });
 
 test("each function's policy allows every call that it made", () => {
-  const ofExample = lambdas.filter(({ id }) => !id.startsWith("Probe"));
-  expect(ofExample).toHaveLength(6);
+  const ofExample = lambdas.filter(({ id }) => !id.startsWith("Probe") || id.includes("Source"));
+  expect(ofExample).toHaveLength(7);
   for (const { id, statements } of ofExample) {
     const made = recorder.calls.filter(({ caller }) => caller === id);
     expect(made.length, id).toBeGreaterThan(0);

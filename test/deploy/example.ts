@@ -11,6 +11,7 @@ import {
 } from "@aws-sdk/client-cloudformation";
 import { CloudWatchClient } from "@aws-sdk/client-cloudwatch";
 import { DynamoDBClient, GetItemCommand } from "@aws-sdk/client-dynamodb";
+import { S3Client } from "@aws-sdk/client-s3";
 import { SQSClient } from "@aws-sdk/client-sqs";
 import { unmarshall } from "@aws-sdk/util-dynamodb";
 import { readManifests } from "../../lib/format/manifest.js";
@@ -47,6 +48,7 @@ async function describe(StackName, config) {
   const [client, dynamo, sqs, cloudWatch] = [CloudFormationClient, DynamoDBClient, SQSClient, CloudWatchClient].map(
     (Client) => new Client(config),
   );
+  const s3 = new S3Client({ ...config, forcePathStyle: true });
   const physicalIds = {};
   for await (const page of paginateListStackResources({ client }, { StackName })) {
     for (const made of page.StackResourceSummaries) physicalIds[made.LogicalResourceId] = made.PhysicalResourceId;
@@ -63,5 +65,5 @@ async function describe(StackName, config) {
     const { Item } = await dynamo.send(new GetItemCommand(input));
     return Item && unmarshall(Item);
   }
-  return { dynamo, sqs, cloudWatch, physicalIds, nameOf, manifest, probes, catalogueRow };
+  return { dynamo, sqs, s3, cloudWatch, physicalIds, nameOf, manifest, probes, catalogueRow };
 }

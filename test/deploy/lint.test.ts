@@ -3,10 +3,12 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Key } from "aws-cdk-lib/aws-kms";
+import { Bucket } from "aws-cdk-lib/aws-s3";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import * as jobs from "../cdk/fixtures/jobs.js";
-import { deployed, newApp, newFunction, newStack } from "../cdk/stack.js";
+import { uploads } from "../cdk/fixtures/sources.js";
+import { addSources, deployed, newApp, newFunction, newStack } from "../cdk/stack.js";
 import { prepareExample } from "./example.js";
 
 const directory = mkdtempSync(join(tmpdir(), "debounce-for-lint-"));
@@ -15,7 +17,10 @@ afterAll(() => rmSync(directory, { recursive: true }));
 
 function expectClean(file) {
   // W3005 is a DependsOn that a reference implies, which the CDK writes for every function.
-  const { stdout, stderr, status } = spawnSync(".tools/cfn-lint/bin/cfn-lint", [file, "--ignore-checks", "W3005"]);
+  const args = [file, "--ignore-checks", "W3005"];
+  // The package's own entry point. The launcher in conda-forge's 1.47.1 imports a module that it no longer has.
+  const main = ["-W", "ignore", "-c", "from cfnlint.runner import main; main()"];
+  const { stdout, stderr, status } = spawnSync(".tools/cfn-lint/bin/python", [...main, ...args]);
   expect({ printed: `${stdout}${stderr}`, status }).toEqual({ printed: "", status: 0 });
 }
 
@@ -35,6 +40,14 @@ test("cfn-lint accepts every kind of job, with every feature of the construct", 
   app.grantManageLeftovers(operator);
   app.subscribeToTopic(new Topic(stack, "Edits"));
   app.subscribeToEvents("Shop", { eventPattern: { source: ["shop"] } });
+
+  addSources(app, stack, key);
+  const consumers = [{ job: jobs.debounced, target: newFunction(stack, "Target") }];
+  newApp(stack, { consumers, producer: undefined, tableName: "other" }, [], "Other").addSource(uploads, {
+    bucket: new Bucket(stack, "More"),
+    via: "eventbridge",
+    suffix: ".md",
+  });
 
   const file = join(directory, "features.json");
   writeFileSync(file, JSON.stringify(deployed(stack).template, null, 1));

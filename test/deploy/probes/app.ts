@@ -6,13 +6,14 @@ import { Key } from "aws-cdk-lib/aws-kms";
 import { FunctionUrlAuthType, Runtime } from "aws-cdk-lib/aws-lambda";
 import { NodejsFunction } from "aws-cdk-lib/aws-lambda-nodejs";
 import { LogGroup } from "aws-cdk-lib/aws-logs";
+import { Bucket } from "aws-cdk-lib/aws-s3";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { SqsSubscription } from "aws-cdk-lib/aws-sns-subscriptions";
 import { Queue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
 import { DebounceFor } from "debounce-for/cdk";
 import { catalogue, stack, suffix } from "../../../bin/app.js";
-import { probe } from "./handlers.js";
+import { probe, rebuildSite, uploads } from "./handlers.js";
 
 const entry = fileURLToPath(new URL("handlers.ts", import.meta.url));
 const environment = { CATALOGUE_TABLE: catalogue.tableName };
@@ -26,11 +27,20 @@ alarmTopic.addSubscription(new SqsSubscription(inbox, { rawMessageDelivery: true
 const jobs = new DebounceFor(scope, "Jobs", {
   name: `probes${suffix}`,
   producer: { entry, handler: "producer" },
-  consumers: [{ job: probe, entry, handler: "consumer", environment }],
+  definitions: entry,
+  consumers: [
+    { job: probe, entry, handler: "consumer", environment },
+    { job: rebuildSite, entry, handler: "builder", environment },
+  ],
   alarmTopic,
   selfHealing: false,
   dashboard: false,
 });
+const bucket = new Bucket(scope, "Uploads", { enforceSSL: true });
+jobs.addSource(uploads, { bucket, prefix: "site/", changes: ["created"], publishes: [rebuildSite] });
+// To AWS this type is the same. moto skips it, where it would wait for ever for a Custom:: resource's function.
+bucket.node.findChild("Notifications").node.defaultChild.addOverride("Type", "AWS::CloudFormation::CustomResource");
+
 const url = new NodejsFunction(scope, "Url", {
   entry,
   handler: "url",
@@ -42,7 +52,7 @@ const url = new NodejsFunction(scope, "Url", {
 });
 url.addFunctionUrl({ authType: FunctionUrlAuthType.AWS_IAM });
 
-for (const fn of [url, jobs.job(probe).consumer]) {
+for (const fn of [url, ...jobs.jobs.map((job) => job.consumer)]) {
   const actions = ["dynamodb:GetItem", "dynamodb:UpdateItem"];
   fn.addToRolePolicy(new PolicyStatement({ actions, resources: [catalogue.tableArn] }));
 }
@@ -51,7 +61,8 @@ RemovalPolicies.of(scope).destroy();
 for (const id of [
   "AwsSolutions-IAM4[Policy::arn:<AWS::Partition>:iam::aws:policy/service-role/AWSLambdaBasicExecutionRole]",
   "AwsSolutions-L1",
+  "AwsSolutions-S1",
   "AwsSolutions-SQS3",
 ]) {
-  Validations.of(scope).acknowledge({ id, reason: "A probe lives for the minutes of one test." });
+  Validations.of(stack).acknowledge({ id, reason: "A probe lives for the minutes of one test." });
 }

@@ -1,0 +1,62 @@
+import { Duration } from "aws-cdk-lib";
+import type { NodejsFunction } from "aws-cdk-lib/aws-lambda-nodejs";
+import type { Queue } from "aws-cdk-lib/aws-sqs";
+import type { Construct } from "constructs";
+import { ingressQueue } from "../format/wiring.js";
+import { invalidArgument } from "../support/errors.js";
+import { type BacklogAlarms, createBacklogAlarms, type Named } from "./alarms.js";
+import { definedCode, sourceFile } from "./bundling.js";
+import { assertHandler } from "./entry.js";
+import { createQueueFunction } from "./functions.js";
+import type { ProducerProps } from "./props.js";
+import { createInlet, inletVisibilitySeconds } from "./queues.js";
+import type { Setup } from "./setup.js";
+
+export interface Producer {
+  function: NodejsFunction;
+  ingressQueue: Queue;
+  alarms: BacklogAlarms;
+  visibilitySeconds: number;
+}
+
+export const producerNames = ({ name }: Setup): Named => ({ subject: "The producer", queueName: ingressQueue(name) });
+
+export function createProducer(
+  scope: Construct,
+  setup: Setup,
+  { jobs, rejected }: { jobs: string[]; rejected: Queue },
+  props: ProducerProps,
+): Producer {
+  const { definitions, entry, timeout = Duration.minutes(1), ...options } = props;
+  if (definitions !== undefined && entry !== undefined) {
+    throw invalidArgument("producer has both definitions and entry. Give it one of them.");
+  }
+  const file = entry === undefined ? undefined : sourceFile(entry, "producer.entry");
+  if (file) assertHandler(file, { ...setup.functionDefaults, ...options });
+  const recipe = {
+    definitions: definitions === undefined ? setup.definitions : { path: definitions, prop: "producer.definitions" },
+    jobs,
+    imports: 'import { createProducer } from "debounce-for/producer";',
+    handler: "createProducer(jobs)",
+  };
+
+  const named = producerNames(setup);
+  const queue = createInlet(scope, "Ingress", setup, { queueName: named.queueName, rejected, timeout });
+  const fn = createQueueFunction(scope, setup, queue, {
+    description: `Publishes the jobs of ${setup.name}`,
+    ...options,
+    ...(file ? { entry: file } : definedCode(scope, recipe)),
+    timeout,
+    // SqsDestination would add wildcard KMS actions to a role that may already send there.
+    onFailure: { bind: () => ({ destination: rejected.queueArn }) },
+  });
+  const visibilitySeconds = inletVisibilitySeconds(timeout);
+  const alarms = createBacklogAlarms(scope, setup, {
+    ...named,
+    queue,
+    longestDelaySeconds: 0,
+    visibilitySeconds,
+    oneRetrySeconds: visibilitySeconds + timeout.toSeconds(),
+  });
+  return { function: fn, ingressQueue: queue, alarms, visibilitySeconds };
+}

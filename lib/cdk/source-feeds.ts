@@ -1,0 +1,90 @@
+// How the events of a bucket, a bus or a topic get into a source's queue.
+import { Stack, Token } from "aws-cdk-lib";
+import { Rule } from "aws-cdk-lib/aws-events";
+import { SqsQueue } from "aws-cdk-lib/aws-events-targets";
+import { PolicyStatement, ServicePrincipal } from "aws-cdk-lib/aws-iam";
+import { BucketNotificationDestinationType, EventType } from "aws-cdk-lib/aws-s3";
+import { Subscription, SubscriptionProtocol } from "aws-cdk-lib/aws-sns";
+import type { Queue } from "aws-cdk-lib/aws-sqs";
+import type { Construct } from "constructs";
+import { invalidArgument } from "../support/errors.js";
+import { shareKey } from "./queues.js";
+import type { Setup } from "./setup.js";
+import type { BucketOrigin, BusOrigin, TopicOrigin } from "./source-props.js";
+
+interface Feed {
+  scope: Construct;
+  setup: Setup;
+  subject: string;
+  queue: Queue;
+  /** Takes what could not be delivered. */
+  rejected: Queue;
+}
+
+const CHANGES = {
+  created: { types: [EventType.OBJECT_CREATED], detailType: "Object Created" },
+  deleted: { types: [EventType.OBJECT_REMOVED, EventType.LIFECYCLE_EXPIRATION], detailType: "Object Deleted" },
+};
+
+export function feedFromBucket(feed: Feed, origin: BucketOrigin): void {
+  const { bucket, prefix, suffix, changes = ["created", "deleted"] } = origin;
+  const isElsewhere = Stack.of(bucket) !== Stack.of(feed.scope);
+  const { via = isElsewhere ? "eventbridge" : "notification" } = origin;
+  const wanted = [...new Set(changes)].map((change) => CHANGES[change]);
+
+  if (via === "eventbridge") {
+    bucket.enableEventBridgeNotification();
+    const literal = (text = "") => (Token.isUnresolved(text) ? text : text.replace(/[\\*]/g, "\\$&"));
+    const key = [suffix ? { wildcard: `${literal(prefix)}*${literal(suffix)}` } : { prefix }];
+    const detail = { bucket: { name: [bucket.bucketName] }, ...((prefix || suffix) && { object: { key } }) };
+    feedFromBus(feed, { eventPattern: { source: ["aws.s3"], detailType: wanted.map((it) => it.detailType), detail } });
+    return;
+  }
+  if (isElsewhere) {
+    const problem = `${feed.subject}: the bucket is in another stack, and a notification would make each stack need the other.`;
+    throw invalidArgument(`${problem} Use via: "eventbridge".`);
+  }
+  // S3 sends a test event as the notification is made, so the queue's policy must be there first.
+  letSend(feed, "s3.amazonaws.com", bucket.bucketArn, bucket.env.account);
+  const destination = { type: BucketNotificationDestinationType.QUEUE, arn: feed.queue.queueArn };
+  const filters = prefix || suffix ? [{ prefix: prefix || undefined, suffix: suffix || undefined }] : [];
+  for (const type of wanted.flatMap(({ types }) => types)) {
+    bucket.addEventNotification(type, { bind: () => ({ ...destination, dependencies: [feed.queue] }) }, ...filters);
+  }
+}
+
+export function feedFromBus({ scope, setup, queue, rejected }: Feed, origin: BusOrigin): void {
+  shareKey(setup, "events.amazonaws.com", Stack.of(scope).account);
+  new Rule(scope, "Rule", { ...origin, targets: [new SqsQueue(queue, { deadLetterQueue: rejected })] });
+}
+
+export function feedFromTopic(feed: Feed, { topic, ...filters }: TopicOrigin): void {
+  const { scope, queue, rejected } = feed;
+  letSend(feed, "sns.amazonaws.com", topic.topicArn, topic.env.account);
+  const { region } = topic.env;
+  new Subscription(scope, "Subscription", {
+    ...filters,
+    topic,
+    protocol: SubscriptionProtocol.SQS,
+    endpoint: queue.queueArn,
+    region: Token.isUnresolved(region) || region === Stack.of(scope).region ? undefined : region,
+    // A FIFO topic may want a FIFO queue for this.
+    deadLetterQueue: topic.fifo ? undefined : rejected,
+  }).node.addDependency(queue);
+}
+
+function letSend({ setup, queue }: Feed, service: string, senderArn: string, account: string): void {
+  shareKey(setup, service, account);
+  queue.addToResourcePolicy(
+    new PolicyStatement({
+      principals: [new ServicePrincipal(service)],
+      actions: ["sqs:SendMessage"],
+      resources: [queue.queueArn],
+      conditions: {
+        ArnEquals: { "aws:SourceArn": senderArn },
+        // A bucket's ARN has no account, and its name can pass to another.
+        ...(service === "s3.amazonaws.com" && { StringEquals: { "aws:SourceAccount": account } }),
+      },
+    }),
+  );
+}
