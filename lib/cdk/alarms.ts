@@ -188,10 +188,11 @@ export function createAppAlarms(
   return {
     // Two failures are at most 35 minutes apart: the default maxBackoff with its jitter, and the longest run.
     failingRuns: signAlarm("failingRuns", "runs keep failing.", breaches(2, 15)),
+    // A consumer brings a failed message back within seconds, so a moment's throttling can reach into two periods.
     stuckMessages: signAlarm(
       "stuckMessages",
       "a message keeps coming back.",
-      breaches(2, periodsFor(2, visibilitySeconds)),
+      breaches(3, periodsFor(3, visibilitySeconds)),
     ),
     loopingRuns: signAlarm("loopingRuns", "runs publish each other with no wait.", breaches(1, 6)),
     ...(healer && {

@@ -44,6 +44,7 @@ function changesOf(alarm, valuesAtSeconds, hours = 12) {
 }
 
 const every = (seconds, from = 0) => Array.from({ length: Math.ceil(43_200 / seconds) }, (_, n) => from + n * seconds);
+const fromThirdReceive = (queue) => every(of(queue).VisibilityTimeout).slice(2);
 
 /** When each run from the third on fails, under the default backoff. */
 function failures(jitter, runSeconds) {
@@ -57,9 +58,10 @@ test.each([
   ["the same, with the most jitter", app.alarms.failingRuns, failures(1.25, 0), 15],
   ["a handler that always times out", app.alarms.failingRuns, failures(1.25, 30), 15],
   ["the same, after 14 minutes each time", app.alarms.failingRuns, failures(1.25, 855), 60],
-  ["a message that always fails", app.alarms.stuckMessages, every(270, 540), 15],
-  ["the same, at the longest visibility", app.alarms.stuckMessages, every(5130), 90],
-  ["a consumer that crashes on one message", job.alarms.crashing, every(270), 15],
+  ["a timer that always fails", app.alarms.stuckMessages, fromThirdReceive(job.queue), 15],
+  ["the same, at the longest visibility", app.alarms.stuckMessages, fromThirdReceive(app.job(jobs.limited).queue), 60],
+  ["an ingress message that always fails", app.alarms.stuckMessages, fromThirdReceive(app.ingressQueue), 25],
+  ["a consumer that crashes on one message", job.alarms.crashing, every(of(job.queue).VisibilityTimeout), 15],
   [
     "a busy consumer with the longest timeout that always crashes",
     app.job(jobs.limited).alarms.crashing,
@@ -79,6 +81,10 @@ test("what a retry or one healing fixes wakes nobody, and an alarm ends after it
   const { loopingRuns: _, rejected: __, ...patient } = app.alarms;
   for (const alarm of [...Object.values(patient), job.alarms.crashing]) expect(changesOf(alarm, [100])).toEqual([]);
   expect(changesOf(app.alarms.failingRuns, failures(1, 0).slice(0, 5))).toHaveLength(2);
+});
+
+test("two minutes of throttling, in which a timer comes again every 20 seconds, wake nobody", () => {
+  expect(changesOf(app.alarms.stuckMessages, every(20, 15).slice(0, 6))).toEqual([]);
 });
 
 test("the app's alarms watch the metrics that the functions write", () => {
