@@ -7,7 +7,13 @@ import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 import { makeCancellation } from "./cancel.js";
 import { connect, makeOffer, type Offer } from "./offer.js";
 
-const anything = v.optional(v.unknown());
+/** Other languages write a field that is not set as null. */
+const anything = v.optional(
+  v.pipe(
+    v.unknown(),
+    v.transform((value) => value ?? undefined),
+  ),
+);
 const Publish = v.strictObject({
   job: v.string(),
   payload: v.unknown(),
