@@ -19,8 +19,8 @@ export const handler = handle(pushPrice, async ({ productId }, run) => {
   await response.body?.cancel();
   if (response.ok) return;
 
-  // Being told to wait is no failure, and spends no attempt.
-  if (response.status === 429) return run.retryAfter(`${secondsToWait(response)}s`);
+  // Being told to wait is no failure, and spends no attempt. The other prices wait too.
+  if (response.status === 429) return run.retryAfter(`${secondsToWait(response)}s`, { all: true });
   const error = new Error(`The marketplace answered ${response.status}.`);
   if (response.status < 500) return run.failPermanently(error);
   throw error;

@@ -9,11 +9,25 @@ import { engine } from "unified-engine";
 import { expect, onTestFinished, test } from "vitest";
 import { blocksOf } from "./markdown.js";
 
-const PAGES = ["README.md", ...readdirSync("docs").flatMap((file) => (file.endsWith(".md") ? [`docs/${file}`] : []))];
+const filesIn = (directory) => readdirSync(directory, { recursive: true }).map((file) => `${directory}/${file}`);
+const PAGES = ["README.md", ...filesIn("docs").filter((file) => file.endsWith(".md"))];
+const RECIPES = "functions/recipes";
 
 const read = (page) => readFileSync(page, "utf8");
 
-test("every TypeScript block type-checks", () => {
+const isRecipe = ({ path }) => path?.startsWith(RECIPES);
+
+test("the recipes show each of their files once, as it is, and no other code", () => {
+  const blocks = PAGES.filter((page) => page.startsWith("docs/recipes/")).flatMap((page) => blocksOf(read(page)));
+  expect(blocks.map(({ path }) => path).sort()).toEqual(filesIn(RECIPES).sort());
+  for (const { path, code } of blocks) expect(code.slice(code.indexOf("\n") + 1), path).toBe(read(path));
+});
+
+test("the README leads to every page", () => {
+  expect(PAGES.slice(1).filter((page) => !read("README.md").includes(`(${page})`))).toEqual([]);
+});
+
+test("every other TypeScript block type-checks", () => {
   const directory = mkdtempSync(join(tmpdir(), "debounce-for-docs-"));
   onTestFinished(() => rmSync(directory, { recursive: true }));
   symlinkSync(resolve("node_modules"), join(directory, "node_modules"), "junction");
@@ -22,6 +36,7 @@ test("every TypeScript block type-checks", () => {
   const origins = new Map();
   for (const page of PAGES) {
     for (const { code, line, path } of blocksOf(read(page)).filter(({ language }) => language === "ts")) {
+      if (isRecipe({ path })) continue;
       const file = `${page}/${path ?? `line-${line}.ts`}`;
       expect(origins.has(file), `${page} has two blocks named ${path}`).toBe(false);
       origins.set(file, { page, line });

@@ -8,6 +8,6 @@ export function blocksOf(markdown) {
     language: lang ?? "",
     code: `${value}\n`,
     line: position.start.line + 1,
-    path: /^ *\/\/ ([\w/.-]+\.ts)\n/.exec(value)?.[1],
+    path: /^ *(?:\/\/|#) ([\w/.-]+\.(?:ts|py|tf|yaml))\n/.exec(value)?.[1],
   }));
 }

@@ -1,5 +1,5 @@
 // Never run: `npm run typecheck` is the test.
-import { defineJob, publish, publishAfterCommit, publishMany } from "debounce-for";
+import { cancel, defineJob, publish, publishAfterCommit, publishMany } from "debounce-for";
 import { handle } from "debounce-for/consumer";
 import { createProducer } from "debounce-for/producer";
 import { startTestApp } from "debounce-for/testing";
@@ -54,6 +54,7 @@ const app = await startTestApp([
   handle(batched, (events, run) => {
     expectTypeOf(events).toEqualTypeOf<Event[]>();
     for (const event of events) run.failItem(event, "bad", { permanent: true });
+    expectTypeOf(events.map(run.idOf)).toEqualTypeOf<string[]>();
     // @ts-expect-error an item is failed by its event
     run.failItem("a", "bad");
   }),
@@ -86,6 +87,23 @@ defineJob({ name, withoutOverlapping: true });
 defineJob({ name, rateLimit });
 defineJob({ name });
 
+defineJob({ name, batch: { ...batch, keep: "all", leading: true }, abortOnNewer: true });
+defineJob({ name, unique: { until: "expired", for: "1h" }, version: () => 1n });
+defineJob({ name, schema, concurrency: { limit: 1, by: (event) => event.id } });
+defineJob({ name, schema, rateLimit: { ...rateLimit, cost: (event) => event.at.getDay() } });
+
+await publish(single, input, { at: new Date() });
+await publishMany(single, [input], (payload) => ({ at: payload.at }));
+await cancel(batched, "a", { group: "a" });
+// @ts-expect-error two times for one event
+await publish(single, input, { delay: "1s", window: "1s" });
+
+// @ts-expect-error a batch that keeps every event has no keys
+defineJob({ name, key, batch: { ...batch, keep: "all" } });
+// @ts-expect-error no end to the period
+defineJob({ name, unique: { until: "expired" } });
+// @ts-expect-error no newer event would run in its place
+defineJob({ name, unique, abortOnNewer: true });
 // @ts-expect-error two policies
 defineJob({ name, debounce, unique });
 // @ts-expect-error two policies

@@ -1,0 +1,85 @@
+// Synthesizes each recipe's stack, and bundles its functions.
+import { readFileSync } from "node:fs";
+import { App } from "aws-cdk-lib";
+import { Distribution } from "aws-cdk-lib/aws-cloudfront";
+import { ContainerImage, FargateTaskDefinition } from "aws-cdk-lib/aws-ecs";
+import { Bucket } from "aws-cdk-lib/aws-s3";
+import { Secret } from "aws-cdk-lib/aws-secretsmanager";
+import { expect, test } from "vitest";
+import { refreshAfterUploads } from "../../functions/recipes/cloudfront-stack.js";
+import { reindexFrom } from "../../functions/recipes/ecs-stack.js";
+import { addJobs } from "../../functions/recipes/ingress-stack.js";
+import { syncAfterUploads } from "../../functions/recipes/knowledge-base-stack.js";
+import { buildAfterPushes } from "../../functions/recipes/webhook-stack.js";
+import { readWirings } from "../../lib/format/wiring.js";
+import { deployed, newStack } from "../cdk/stack.js";
+
+function synthesize(add) {
+  const stack = newStack("Shop", {}, new App());
+  add(stack);
+  const { template, properties } = deployed(stack);
+  const all = (type) =>
+    Object.entries(template.Resources).flatMap(([id, { Type }]) => (Type === type ? [properties(id)] : []));
+  const statements = (role) =>
+    all("AWS::IAM::Policy").flatMap((policy) =>
+      policy.PolicyName.includes(role) ? policy.PolicyDocument.Statement : [],
+    );
+  const variables = all("AWS::Lambda::Function").map((fn) => fn.Environment?.Variables);
+  return { template, all, statements, variables };
+}
+
+test("the bucket notifies the source, and the consumer may invalidate that distribution", () => {
+  const { all, statements, variables } = synthesize((stack) => {
+    const attributes = { distributionId: "E1SITE", domainName: "site.example" };
+    refreshAfterUploads(
+      stack,
+      new Bucket(stack, "Site"),
+      Distribution.fromDistributionAttributes(stack, "Cdn", attributes),
+    );
+  });
+  expect(all("Custom::S3BucketNotifications")).toHaveLength(1);
+  expect(variables).toContainEqual(expect.objectContaining({ DISTRIBUTION_ID: "E1SITE" }));
+  expect(statements("refreshsite")).toContainEqual({
+    Effect: "Allow",
+    Action: "cloudfront:CreateInvalidation",
+    Resource: expect.stringMatching(/:distribution\/E1SITE$/),
+  });
+});
+
+test("the consumer may start an ingestion of that knowledge base", () => {
+  const { statements, variables } = synthesize((stack) =>
+    syncAfterUploads(stack, new Bucket(stack, "Files"), "KB", "DS"),
+  );
+  expect(variables).toContainEqual(expect.objectContaining({ KNOWLEDGE_BASE_ID: "KB", DATA_SOURCE_ID: "DS" }));
+  expect(statements("syncdocuments")).toContainEqual({
+    Effect: "Allow",
+    Action: "bedrock:StartIngestionJob",
+    Resource: expect.stringMatching(/^arn:aws:bedrock:[\w-]+:\d+:knowledge-base\/KB$/),
+  });
+});
+
+test("the webhook's URL is an output", () => {
+  const { template, all } = synthesize((stack) =>
+    buildAfterPushes(stack, new Secret(stack, "GitHub"), "https://ci.example"),
+  );
+  expect(all("AWS::Lambda::Url")).toMatchObject([{ AuthType: "NONE" }]);
+  expect(template.Outputs.WebhookUrl.Value["Fn::GetAtt"][1]).toBe("FunctionUrl");
+});
+
+test("the container learns where the job is, and its task's role may publish", () => {
+  const { all, statements } = synthesize((stack) => {
+    const image = ContainerImage.fromRegistry("shop");
+    reindexFrom(stack, new FargateTaskDefinition(stack, "Task").addContainer("Web", { image }), {});
+  });
+  const [{ Environment }] = all("AWS::ECS::TaskDefinition")[0].ContainerDefinitions;
+  const environment = Object.fromEntries(Environment.map(({ Name, Value }) => [Name, Value]));
+  expect(readWirings(environment)).toMatchObject([{ jobs: ["reindex-product"] }]);
+  const actions = statements("TaskTaskRole").flatMap(({ Action }) => Action);
+  expect(actions).toEqual(expect.arrayContaining(["dynamodb:UpdateItem", "sqs:SendMessage"]));
+});
+
+test.each(["publisher.tf", "publisher.yaml"])("the stack makes the queue that %s names", (file) => {
+  const [name] = /\w+_ingress/.exec(readFileSync(`functions/recipes/${file}`, "utf8"));
+  const { all } = synthesize((stack) => addJobs(stack, "https://mail.example"));
+  expect(all("AWS::SQS::Queue").map(({ QueueName }) => QueueName)).toContain(name);
+});
