@@ -1,8 +1,8 @@
 import { paginateScan } from "@aws-sdk/client-dynamodb";
 import { DeleteQueueCommand } from "@aws-sdk/client-sqs";
-import { unmarshall } from "@aws-sdk/util-dynamodb";
 import type { Backend } from "../aws/backend.js";
 import { equals } from "../aws/expression.js";
+import { openRow } from "../aws/table.js";
 import { jobPrefix } from "../format/address.js";
 import type { EventRow, Stored } from "../format/rows.js";
 import type { QueueName } from "../format/wiring.js";
@@ -116,7 +116,7 @@ async function* scanJobRows({ runtime, wiring }: Backend, { onProgress, signal }
       const [job = ""] = raw.pk?.S?.split("#") ?? [];
       // The table may be the user's, with rows of theirs.
       const isOurs = raw.format?.N !== undefined && raw.pk?.S?.startsWith(jobPrefix(job));
-      return isOurs ? [{ job, row: unmarshall(raw) as JobRow }] : [];
+      return isOurs ? [{ job, row: openRow<JobRow>(raw) }] : [];
     });
     count += page.ScannedCount ?? 0;
     onProgress?.({ stage: "scanning", count });

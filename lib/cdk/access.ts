@@ -3,7 +3,6 @@ import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
 import type { IQueue } from "aws-cdk-lib/aws-sqs";
 import { jobPrefix, lockPrefix, ratePrefix } from "../format/address.js";
 import { TABLE_TAG, timerQueue } from "../format/wiring.js";
-import type { RateLimit } from "../job/settings.js";
 import type { JobResources } from "./job-resources.js";
 import { queueArn } from "./queues.js";
 
@@ -36,44 +35,47 @@ export class Access {
   consume(job: JobResources): void {
     const { consumer } = job;
     this.#rows(consumer, CHANGE_ROWS, [eventRows(job)]);
-    this.#rows(consumer, [...READ_ROWS, "UpdateItem"], sharedRows(job));
-    // Whoever releases a lock or a slot wakes the next in line, which may be another job.
-    const held = heldRows(job);
-    const woken = this.#jobs.filter((other) => other === job || heldRows(other).some((rows) => held.includes(rows)));
+    const limits = limitRows(job);
+    this.#rows(consumer, [...READ_ROWS, "UpdateItem"], limits);
+    // Whoever makes room in a lock or a limit wakes the next in line, which may be another job.
+    const woken = this.#jobs.filter((other) => other === job || limitRows(other).some((it) => limits.includes(it)));
     this.send(consumer, [...woken.map(timers), job.deadLetterQueue]);
   }
 
-  operate(grantee: IGrantable, rejectedQueue: IQueue): void {
+  operate(grantee: IGrantable, app: string, rejectedQueue: IQueue): void {
     const jobs = this.#jobs;
     this.#rows(grantee, CHANGE_ROWS, jobs.map(eventRows));
-    this.#rows(grantee, READ_ROWS, jobs.flatMap(sharedRows));
-    this.#scan(grantee);
+    this.#seeLeftovers(grantee, app, rejectedQueue, ["GetQueueAttributes"]);
     grantOnQueues(grantee, ["SendMessage", "GetQueueAttributes"], jobs.map(timers));
     grantOnQueues(grantee, READ_QUEUE, [...jobs.map((job) => job.deadLetterQueue), rejectedQueue]);
   }
 
   heal(grantee: IGrantable): void {
     const jobs = this.#jobs;
-    this.#rows(grantee, [...READ_ROWS, "Query", "UpdateItem"], [...jobs.map(eventRows), ...jobs.flatMap(sharedRows)]);
+    this.#rows(grantee, ["GetItem", "UpdateItem"], jobs.map(eventRows));
     this.#scan(grantee);
     this.send(grantee, jobs.map(timers));
   }
 
-  /** What is left has no construct, so it is known by the app's name or by the table's tag. */
   manageLeftovers(grantee: IGrantable, app: string, scope: IQueue): void {
-    const anyQueue = [queueArn(scope, "*")];
-    Grant.addToPrincipal({ grantee, actions: ["sqs:ListQueues", "sqs:ListQueueTags"], resourceArns: anyQueue });
-    const actions = [...READ_QUEUE, "DeleteQueue"].map((action) => `sqs:${action}`);
-    Grant.addToPrincipal({ grantee, actions, resourceArns: [queueArn(scope, `${app}_*`)] });
-    const conditions = { StringEquals: { [`aws:ResourceTag/${TABLE_TAG}`]: this.#table.tableName } };
-    Grant.addToPrincipal({ grantee, actions, resourceArns: anyQueue, conditions });
+    this.#seeLeftovers(grantee, app, scope, [...READ_QUEUE, "DeleteQueue"]);
     this.#rows(grantee, ["GetItem", "DeleteItem"], [jobPrefix("*")]);
-    this.#scan(grantee);
     grantOnQueues(grantee, ["SendMessage"], [scope], [queueArn(scope, `${app}_*`)]);
   }
 
   send(grantee: IGrantable, queues: IQueue[]): void {
     grantOnQueues(grantee, ["SendMessage"], queues);
+  }
+
+  /** What is left has no construct, so it is known by the app's name or by the table's tag. */
+  #seeLeftovers(grantee: IGrantable, app: string, scope: IQueue, onQueues: string[]): void {
+    const anyQueue = [queueArn(scope, "*")];
+    Grant.addToPrincipal({ grantee, actions: ["sqs:ListQueues", "sqs:ListQueueTags"], resourceArns: anyQueue });
+    const actions = onQueues.map((action) => `sqs:${action}`);
+    Grant.addToPrincipal({ grantee, actions, resourceArns: [queueArn(scope, `${app}_*`)] });
+    const conditions = { StringEquals: { [`aws:ResourceTag/${TABLE_TAG}`]: this.#table.tableName } };
+    Grant.addToPrincipal({ grantee, actions, resourceArns: anyQueue, conditions });
+    this.#scan(grantee);
   }
 
   /** IAM cannot limit a scan to some keys. */
@@ -97,14 +99,9 @@ export class Access {
 const timers = (job: JobResources) => job.queue;
 const eventRows = ({ settings }: JobResources) => jobPrefix(settings.name);
 
-/** The rows of what a run holds until it ends. */
-function heldRows({ settings }: JobResources): string[] {
-  const { name, lock, concurrency } = settings as typeof settings & { concurrency?: RateLimit };
-  return [...(lock === undefined ? [] : [lockPrefix(lock)]), ...(concurrency ? [ratePrefix(name, concurrency)] : [])];
-}
-
-function sharedRows(job: JobResources): string[] {
-  return [...heldRows(job), ...job.settings.rateLimits.map((limit) => ratePrefix(job.settings.name, limit))];
+function limitRows({ settings: { name, lock, concurrency, rateLimits } }: JobResources): string[] {
+  const limits = [...rateLimits, ...(concurrency ? [concurrency] : [])].map((limit) => ratePrefix(name, limit));
+  return lock === undefined ? limits : [lockPrefix(lock), ...limits];
 }
 
 function grantOnQueues(

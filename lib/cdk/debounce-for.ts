@@ -195,12 +195,12 @@ export class DebounceFor extends Construct {
   }
 
   /**
-   * Allows all that the `debounce-for` command does, which includes reading payloads and scanning the table. A function
-   * also learns where the jobs are, for `debounce-for/admin`.
+   * Allows what the `debounce-for` command does, short of draining and clearing leftovers. That includes reading payloads
+   * and scanning the table. A function also learns where the jobs are, for `debounce-for/admin`.
    */
   grantOperate(grantee: IGrantable): void {
     wire(grantee, this.#place, namesOf(this.jobs));
-    this.#access.operate(grantee, this.rejectedQueue);
+    this.#access.operate(grantee, this.name, this.rejectedQueue);
     if (this.#producer) {
       Grant.addToPrincipal({ grantee, actions: ["lambda:InvokeFunction"], resourceArns: [this.producer.functionArn] });
     }

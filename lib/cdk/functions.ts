@@ -1,6 +1,6 @@
 import { Stack, Validations } from "aws-cdk-lib";
 import { ManagedPolicy, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
-import { Architecture, CfnFunction, Runtime, RuntimeFamily } from "aws-cdk-lib/aws-lambda";
+import { Architecture, CfnFunction, Runtime, RuntimeFamily, Tracing } from "aws-cdk-lib/aws-lambda";
 import { SqsEventSource } from "aws-cdk-lib/aws-lambda-event-sources";
 import { NodejsFunction, type NodejsFunctionProps } from "aws-cdk-lib/aws-lambda-nodejs";
 import { LogGroup } from "aws-cdk-lib/aws-logs";
@@ -51,6 +51,10 @@ export function createFunction(scope: Construct, setup: Setup, own: Options): No
   if (!options.runtime) {
     const reason = "The runtime is pinned to a long-term release, so that updating the CDK does not change it.";
     acknowledge(fn, { id: "AwsSolutions-L1", reason });
+  }
+  if (!options.role && options.tracing && options.tracing !== Tracing.DISABLED) {
+    const reason = "The calls that send traces to X-Ray take no resource.";
+    acknowledge(fn.role as Construct, { id: "AwsSolutions-IAM5[Resource::*]", reason });
   }
   assertKeepsMetrics(fn);
   return fn;

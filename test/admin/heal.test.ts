@@ -36,6 +36,38 @@ test("an event that is not due yet is left alone", async () => {
   expect(requests.filter((name) => /Update|Send/.test(name))).toEqual([]);
 });
 
+test.each(Object.keys(POLICIES))("a paused %s job gives no alarm a sign, and runs when it is resumed", async (kind) => {
+  const app = await rig(POLICIES[kind]);
+  await app.pause();
+  for (let n = 1; n <= 3; n++) {
+    await app.publish({ id: kind === "unique" ? `${n}` : `${n % 2}`, n });
+    await app.travel("1h");
+    expect(await heal(app)).toEqual([]);
+  }
+  expect(app.runs).toEqual([]);
+  await app.resume();
+  await app.travel("1m");
+  expect(app.runs).toEqual(expect.arrayContaining([2, 3]));
+});
+
+test("one pass restarts the lines whose timers were purged: a limit's, and that of events with a long delay", async () => {
+  const app = await rig({ rateLimit: { limit: 1, per: "5m" } });
+  for (const n of [1, 2]) await app.publish({ id: `${n}`, n });
+  await app.publish({ id: "3", n: 3 }, { delay: "2h" });
+  await app.travel("1m");
+  await app.travel("15m");
+  await app.publish({ id: "4", n: 4 });
+  await app.publish({ id: "5", n: 5 });
+  await app.travel("1m");
+  await app.purge();
+  await app.travel("3h");
+  expect(app.runs).toHaveLength(3);
+
+  await heal(app);
+  await app.travel("10m");
+  expect(app.runs.sort()).toEqual([1, 2, 3, 4, 5]);
+});
+
 test("a pass that fails throws, for Lambda to retry and count", async () => {
   const app = await rig(POLICIES.debounce);
   const refused = app.newProcess({ before: () => Promise.reject(new Error("Access denied")) });

@@ -1,15 +1,15 @@
 // Every kind of job runs against the local servers, with the environment and the policies of the template.
 import { setTimeout as sleep } from "node:timers/promises";
-import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
-import { CreateQueueCommand, SQSClient } from "@aws-sdk/client-sqs";
-import { publish, publishMany } from "debounce-for";
+import { DeleteItemCommand, DynamoDBClient, ScanCommand } from "@aws-sdk/client-dynamodb";
+import { CreateQueueCommand, ReceiveMessageCommand, SendMessageCommand, SQSClient } from "@aws-sdk/client-sqs";
+import { cancel, defineJob, publish, publishMany } from "debounce-for";
 import * as admin from "debounce-for/admin";
 import { handle } from "debounce-for/consumer";
 import { createProducer } from "debounce-for/producer";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { createHandler as createHealer } from "../../lib/admin/heal.js";
 import { createRuntime, withRuntime } from "../../lib/aws/runtime.js";
-import { readWirings } from "../../lib/format/wiring.js";
+import { readWirings, TABLE_TAG } from "../../lib/format/wiring.js";
 import { createTable, localConfig } from "../../lib/local/dynamo-server.js";
 import { startServers } from "../../lib/local/servers.js";
 import { systemClock } from "../../lib/support/clock.js";
@@ -18,13 +18,34 @@ import { allows, startRecorder } from "./iam.js";
 import { drain, queueUrl } from "./poll.js";
 import { deployed, logicalId, newApp, newFunction, newStack } from "./stack.js";
 
-const jobs = Object.values(definitions);
+const define = (name, options) =>
+  defineJob({ name, key: (event) => event.id, retry: { attempts: 2, backoff: "0s" }, ...options });
+const pair = (name, options) => [define(`${name}-a`, options), define(`${name}-b`, options)];
+const soon = { debounce: { window: "0s" } };
+
+const sharing = {
+  "a lock": [definitions.charge, definitions.refund],
+  "a rate": pair("rate", { ...soon, rateLimit: { limit: 10, per: "1h", bucket: "mail", cost: ({ cost }) => cost } }),
+  slots: pair("slots", { ...soon, concurrency: { limit: 1, bucket: "pool" } }),
+};
+const tenant = { by: (event) => event.id };
+const busy = [
+  ...Object.values(definitions),
+  ...sharing.slots,
+  define("tenants", { ...soon, concurrency: { limit: 1, ...tenant }, rateLimit: { limit: 9, per: "1s", ...tenant } }),
+  define("ordered", { key: undefined, batch: { window: "0s", maxSize: 3, keep: "all" } }),
+];
+/** All but one of its events stay parked. */
+const hourly = define("hourly", { ...soon, rateLimit: { limit: 1, per: "1h" } });
+const jobs = [...busy, hourly, ...sharing["a rate"]];
+
 const stack = newStack();
 const app = newApp(stack, {}, jobs);
-const publishers = jobs.map((job) => newFunction(stack, `Publishes-${job.name}`));
-for (const [i, job] of jobs.entries()) app.grantPublish(publishers[i], job);
-const operator = newFunction(stack, "Operator");
+const publishers = new Map(jobs.map((job) => [job, newFunction(stack, `Publishes-${job.name}`)]));
+for (const [job, publisher] of publishers) app.grantPublish(publisher, job);
+const [operator, tidier] = ["Operator", "Tidier"].map((id) => newFunction(stack, id));
 app.grantOperate(operator);
+app.grantManageLeftovers(tidier);
 const { fn, all, arn } = deployed(stack);
 
 const servers = await startServers();
@@ -34,11 +55,14 @@ afterAll(() => Promise.all([recorder.stop(), servers.stop()]));
 /** fauxqs knows a queue only by the URL that it gave it. */
 let queuePrefix;
 
-function lambda(construct, handler, clock = systemClock) {
+/** `around` wraps each request to the table. */
+function lambda(construct, handler, { clock = systemClock, around = (send, _input) => send() } = {}) {
   const { id, environment, Timeout } = fn(construct);
   const config = { ...localConfig(recorder.endpoint), credentials: { accessKeyId: id, secretAccessKey: "local" } };
+  const dynamo = new DynamoDBClient(config);
+  dynamo.middlewareStack.add((next) => (args) => around(() => next(args), args.input), { step: "initialize" });
   const runtime = createRuntime({
-    dynamo: new DynamoDBClient(config),
+    dynamo,
     sqs: new SQSClient(config),
     wirings: () => readWirings(environment).map((wiring) => ({ ...wiring, queuePrefix })),
     clock,
@@ -48,27 +72,25 @@ function lambda(construct, handler, clock = systemClock) {
   return { ...fn(construct), invoke: (event) => withRuntime(runtime, () => handler(event, context)) };
 }
 
-const redriven = [];
-let rejected, healed;
+const as = (construct, work, options) => lambda(construct, work, options).invoke();
+const urlOf = (queue) => queueUrl(servers.sqs, arn(queue));
+const seen = {};
 
-beforeAll(async () => {
-  await createTable(servers.dynamo, logicalId(app.table));
-  for (const { QueueName } of all("AWS::SQS::Queue")) await servers.sqs.send(new CreateQueueCommand({ QueueName }));
-  queuePrefix = (await queueUrl(servers.sqs, arn(app.ingressQueue))).replace(/_ingress$/, "");
-
-  for (const [i, job] of jobs.entries()) {
-    await lambda(publishers[i], async () => {
+async function publishAndRun() {
+  for (const job of [...busy, hourly]) {
+    await as(publishers.get(job), async () => {
       for (const version of [2, 1, 3]) await publish(job, { id: "busy", version });
       await publishMany(job, [{ id: "other" }, { id: "failing" }]);
-    }).invoke();
+    });
   }
   const producer = lambda(app.producer, createProducer(jobs));
-  await producer.invoke([...jobs.map(({ name }) => ({ job: name, payload: { id: "sent" } })), { job: "unknown" }]);
+  await producer.invoke([...busy.map(({ name }) => ({ job: name, payload: { id: "sent" } })), { job: "unknown" }]);
 
   const lastRuns = new Set();
   const workOf = (job) => async (events, run) => {
-    // Long enough for the job that shares the lock to find it taken.
+    // Long enough for the job that shares a lock or a slot to find it taken.
     await sleep(150);
+    if (job === hourly) return;
     for (const event of [events].flat()) {
       if (event.id !== "failing" || run.attempt === 2) lastRuns.add(`${job.name} ${event.id}`);
       if (event.id !== "failing") continue;
@@ -77,51 +99,174 @@ beforeAll(async () => {
     }
   };
   const consumers = jobs.map((job) => lambda(app.job(job).consumer, handle(job, workOf(job))));
-  // Each job has four keys. The queues are not empty by then: a job that waited for the lock left a timer for its expiry.
-  await drain(servers.sqs, consumers, () => lastRuns.size === 4 * jobs.length);
+  // Each job has four keys. The queues are not empty by then, since lines leave timers behind.
+  await drain(servers.sqs, consumers, () => lastRuns.size === 4 * busy.length);
+}
 
-  await lambda(operator, async () => {
-    for (const job of jobs) {
-      await publish(job, { id: "busy", version: 4 });
-      await admin.inspect(job, "busy");
-      await admin.flush(job, "busy");
-      await admin.cancel(job, "busy");
-      redriven.push(...(await admin.redrive(job)).letters);
-    }
-    await admin.status(jobs);
-    await admin.repair(jobs);
-    rejected = await admin.rejected(jobs[0]);
-    for (const job of jobs) await publish(job, { id: "stranded" });
-  }).invoke();
+/** A cheap run waits behind another job's dear one, whose cancel leaves room for it. */
+async function passTheTurn([dear, cheap]) {
+  const runs = [];
+  const consumers = [dear, cheap].map((job) =>
+    lambda(
+      app.job(job).consumer,
+      handle(job, ({ id }) => void runs.push(id)),
+    ),
+  );
+  const hasRow = (fits) => async () =>
+    (await servers.dynamo.send(new ScanCommand({ TableName: logicalId(app.table) }))).Items.some(fits);
+  const waits = (job) => hasRow(({ state }) => state?.S.includes(`"job":"${job.name}"`));
+  const isParked = hasRow(({ keyId }) => keyId?.S === "=last");
+  for (const [job, work, isDone] of [
+    [dear, () => publish(dear, { id: "first", cost: 5 }), () => runs.includes("first")],
+    [dear, () => publish(dear, { id: "dear", cost: 10 }), waits(dear)],
+    [cheap, () => publish(cheap, { id: "cheap", cost: 1 }), waits(cheap)],
+    [dear, () => publish(dear, { id: "last", cost: 1 }), isParked],
+    [dear, () => cancel(dear, "dear"), () => runs.includes("cheap")],
+  ]) {
+    await as(publishers.get(job), work);
+    await drain(servers.sqs, consumers, isDone);
+  }
+}
 
-  const later = { ...systemClock, now: () => Date.now() + 3_600_000 };
-  healed = await lambda(app.healer, createHealer(jobs.map((job) => job.settings)), later).invoke();
+/** An hour on, with a set whose publisher died before it announced it, and whose announcement's reply is lost. */
+async function heal() {
+  const isAnnouncement = ({ Key }) => Key?.pk.S === "ordered#job#=" && Key.sk.S === "set";
+  const Key = { pk: { S: "ordered#job#=" }, sk: { S: "set" } };
+  await servers.dynamo.send(new DeleteItemCommand({ TableName: logicalId(app.table), Key }));
+  let replies = 0;
+  async function around(send, input) {
+    const reply = await send();
+    if (isAnnouncement(input) && replies++ === 0) throw Object.assign(new Error("Lost"), { name: "TimeoutError" });
+    return reply;
+  }
+  const clock = { ...systemClock, now: () => Date.now() + 3_600_000 };
+  seen.healed = await as(app.healer, createHealer(jobs.map((job) => job.settings)), { clock, around });
+}
+
+/** A consumer that cannot reach the table has its message come back early. */
+async function failDelivery(job) {
+  await as(publishers.get(job), () => publish(job, { id: "unlucky" }));
+  const receive = new ReceiveMessageCommand({ QueueUrl: await urlOf(app.job(job).queue), WaitTimeSeconds: 5 });
+  const [{ MessageId: messageId, Body: body, ReceiptHandle }] = (await servers.sqs.send(receive)).Messages;
+  const handler = handle(job, () => {});
+  const consumer = lambda(app.job(job).consumer, handler, { around: () => Promise.reject(new Error("Down")) });
+  await consumer.invoke({ Records: [{ messageId, body, receiptHandle: ReceiptHandle }] });
+}
+
+async function cancelAsPublishers() {
+  for (const job of busy.filter(({ name }) => name !== "ordered")) {
+    await as(publishers.get(job), () => publish(job, { id: "unwanted" }).then(() => cancel(job, "unwanted")));
+  }
+  const { keys } = await as(operator, () => admin.list(hourly));
+  seen.parked = keys;
+  seen.cancelled = await as(publishers.get(hourly), () => cancel(hourly, keys[0].key));
+}
+
+async function operate() {
+  seen.redriven = [];
+  for (const job of busy) {
+    const key = job.name === "ordered" ? undefined : "busy";
+    await admin.pause(job);
+    await publish(job, { id: "busy", version: 4 });
+    await admin.inspect(job, key);
+    await admin.flush(job, key);
+    await admin.cancel(job, key, key ? {} : { all: true });
+    await admin.resume(job);
+  }
+  for (const { letters } of await Promise.all(busy.map((job) => admin.redrive(job)))) seen.redriven.push(...letters);
+  await admin.inspect(hourly, seen.parked[1].key);
+  await admin.flushAll(hourly);
+  await admin.status(jobs);
+  await admin.repair(jobs);
+  seen.rejected = await admin.rejected(hourly);
+  seen.leftovers = await admin.leftovers(hourly);
+  for (const job of busy) await publish(job, { id: "stranded" });
+}
+
+/** The dead-letter queue of a job that is gone, under this app's name and under an earlier one. */
+async function leaveQueues() {
+  for (const name of [app.name, "earlier"]) {
+    const tags = { [TABLE_TAG]: logicalId(app.table) };
+    const { QueueUrl } = await servers.sqs.send(new CreateQueueCommand({ QueueName: `${name}_dead-removed`, tags }));
+    await servers.sqs.send(new SendMessageCommand({ QueueUrl, MessageBody: "left" }));
+  }
+}
+
+beforeAll(async () => {
+  await createTable(servers.dynamo, logicalId(app.table));
+  for (const { QueueName } of all("AWS::SQS::Queue")) await servers.sqs.send(new CreateQueueCommand({ QueueName }));
+  queuePrefix = (await urlOf(app.ingressQueue)).replace(/_ingress$/, "");
+  await leaveQueues();
+
+  await publishAndRun();
+  await passTheTurn(sharing["a rate"]);
+  await failDelivery(definitions.unique);
+  await cancelAsPublishers();
+  await as(operator, operate);
+  await heal();
+  await as(tidier, async () => {
+    await admin.drainLeftover(hourly, "removed", { publish() {} });
+    seen.cleared = await admin.clearLeftover(hourly, "removed");
+  });
 });
 
 const callsBy = (construct) => recorder.calls.filter(({ caller }) => caller === logicalId(construct));
-const refused = (construct, calls) => calls.filter((call) => !allows(fn(construct).statements, call));
+const tags = { [TABLE_TAG]: logicalId(app.table) };
+const refused = (construct, calls) => calls.filter((call) => !allows(fn(construct).statements, { ...call, tags }));
+const consumers = app.jobs.map((job) => job.consumer);
 
-test("the run reached locks, buckets, wake-ups, dead letters and rejections", () => {
-  const rows = new Set(recorder.calls.flatMap(({ keys = [] }) => keys.map((key) => key.split("#")[1])));
-  expect([...rows].sort()).toEqual(["bucket", "job", "lock", "rate"]);
-  const [charge, refund] = [app.job(definitions.charge), app.job(definitions.refund)];
+/** As `action kind`, where the kind is that of the rows. */
+const rowCalls = (constructs) => {
+  const calls = constructs.flatMap(callsBy);
+  return new Set(calls.flatMap(({ action, keys = [] }) => keys.map((key) => `${action} ${key.split("#")[1]}`)));
+};
+
+test("the run reached dead letters, rejections, parked runs, lines and leftovers", () => {
+  expect(seen.redriven).toHaveLength(busy.length);
+  expect(seen.rejected.records).toHaveLength(1);
+  expect(seen.parked).toHaveLength(2);
+  expect(seen.cancelled.cancelled).toBe(1);
+  const healed = seen.healed.filter(({ overdue, unannounced }) => overdue + unannounced > 0).map(({ job }) => job);
+  expect(healed).toEqual(expect.arrayContaining([...busy, hourly].map(({ name }) => name)));
+  for (const left of [...seen.leftovers, seen.cleared]) expect(left.queues).toHaveLength(2);
+
+  const onLine = (construct) => callsBy(construct).filter(({ keys = [] }) => keys[0]?.startsWith("hourly#job#!"));
+  expect(onLine(publishers.get(hourly)).map(({ action }) => action)).toContain("dynamodb:DeleteItem");
+  expect(onLine(app.healer).map(({ action }) => action)).toContain("dynamodb:UpdateItem");
+  expect(consumers.flatMap(callsBy).map(({ action }) => action)).toContain("sqs:ChangeMessageVisibility");
+});
+
+test.each(Object.entries(sharing))("of two jobs that share %s, one woke the other", (_, both) => {
+  const [one, other] = both.map((job) => app.job(job));
   const wakes = (from, to) => callsBy(from.consumer).some(({ resource }) => resource === arn(to.queue));
-  expect(wakes(charge, refund) || wakes(refund, charge)).toBe(true);
-  expect(redriven).toHaveLength(jobs.length);
-  expect(rejected.records).toHaveLength(1);
-  expect(healed.filter(({ overdue }) => overdue > 0)).toHaveLength(jobs.length);
+  expect(wakes(one, other) || wakes(other, one)).toBe(true);
 });
 
 test("each function's policy allows every call that it made", () => {
-  for (const construct of [app.producer, app.healer, operator, ...publishers, ...app.jobs.map((job) => job.consumer)]) {
+  for (const construct of [app.producer, app.healer, operator, tidier, ...publishers.values(), ...consumers]) {
     expect(callsBy(construct).length).toBeGreaterThan(0);
     expect(refused(construct, callsBy(construct))).toEqual([]);
   }
 });
 
+test.each([
+  ["publisher", [...publishers.values()]],
+  ["consumer", consumers],
+  ["healer", [app.healer]],
+  ["operator", [operator]],
+])("no %s may do to a kind of row what none did", (_, constructs) => {
+  const granted = constructs
+    .flatMap((construct) => fn(construct).statements)
+    .flatMap(({ Action, Condition }) => {
+      const prefixes = Condition?.["ForAllValues:StringLike"]?.["dynamodb:LeadingKeys"] ?? [];
+      return [Action].flat().flatMap((action) => prefixes.map((prefix) => `${action} ${prefix.split("#")[1]}`));
+    });
+  expect([...new Set(granted)].sort()).toEqual([...rowCalls(constructs)].sort());
+});
+
 test("no publisher may make any call of another job's publisher", () => {
-  for (const publisher of publishers) {
-    const theirs = publishers.filter((other) => other !== publisher).flatMap(callsBy);
-    expect(refused(publisher, theirs)).toEqual(theirs);
+  for (const publisher of publishers.values()) {
+    const theirs = [...publishers.values()].filter((other) => other !== publisher).flatMap(callsBy);
+    expect(refused(publisher, theirs)).toHaveLength(theirs.length);
   }
 });

@@ -4,7 +4,7 @@ import { Vpc } from "aws-cdk-lib/aws-ec2";
 import { ContainerImage, FargateTaskDefinition } from "aws-cdk-lib/aws-ecs";
 import { AccountRootPrincipal, Role } from "aws-cdk-lib/aws-iam";
 import { Key } from "aws-cdk-lib/aws-kms";
-import { Function as Lambda } from "aws-cdk-lib/aws-lambda";
+import { Function as Lambda, Tracing } from "aws-cdk-lib/aws-lambda";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { AwsSolutionsChecks } from "cdk-nag";
 import { defineJob } from "debounce-for";
@@ -12,6 +12,7 @@ import { describe, expect, test } from "vitest";
 import { readWirings } from "../../lib/format/wiring.js";
 import { tableArn } from "./deployment.js";
 import * as jobs from "./fixtures/jobs.js";
+import { orders } from "./fixtures/sources.js";
 import { allows } from "./iam.js";
 import { addSources, deployed, logicalId, newApp, newFunction, newStack, newTable } from "./stack.js";
 
@@ -58,18 +59,20 @@ describe("each role has exactly what it needs", () => {
       "account#lock#*": "BatchGetItem GetItem UpdateItem",
       "partner#bucket#*": "BatchGetItem GetItem UpdateItem",
       "shop-charge": "ChangeMessageVisibility DeleteMessage GetQueueAttributes GetQueueUrl ReceiveMessage SendMessage",
+      "shop-limited": "SendMessage",
       "shop-refund": "SendMessage",
       "shop_dead-charge": "SendMessage",
       JobsJobchargeLogs: "CreateLogStream PutLogEvents",
     });
   });
 
-  test("a consumer with no lock, which reaches no other job's queue", () => {
+  test("a consumer with no lock, which reaches only the queue of the job in its bucket", () => {
     expect(Object.keys(summary(fn(app.job(jobs.limited).consumer).statements)).sort()).toEqual([
       "JobsJoblimitedLogs",
       "limited#job#*",
       "limited#rate#*",
       "partner#bucket#*",
+      "shop-charge",
       "shop-limited",
       "shop_dead-limited",
     ]);
@@ -77,9 +80,8 @@ describe("each role has exactly what it needs", () => {
 
   test("the healer, which deletes nothing", () => {
     const names = ["batched", "limited", "charge", "refund"];
-    const rows = [...names.map((job) => `${job}#job#*`), "account#lock#*", "limited#rate#*", "partner#bucket#*"];
     expect(summary(fn(app.healer).statements)).toEqual({
-      ...Object.fromEntries(rows.map((prefix) => [prefix, "BatchGetItem GetItem Query UpdateItem"])),
+      ...Object.fromEntries(names.map((job) => [`${job}#job#*`, "GetItem UpdateItem"])),
       ...Object.fromEntries(names.map((job) => [`shop-${job}`, "SendMessage"])),
       "table/JobsTable": "Scan",
       JobsHealerLogs: "CreateLogStream PutLogEvents",
@@ -116,9 +118,9 @@ describe("each role has exactly what it needs", () => {
     ]);
     expect(summary(statementsOf(logicalId(operator)))).toEqual({
       ...Object.fromEntries(perJob),
-      "account#lock#*": "BatchGetItem GetItem",
-      "limited#rate#*": "BatchGetItem GetItem",
-      "partner#bucket#*": "BatchGetItem GetItem",
+      "*": "ListQueueTags ListQueues",
+      "shop_*": "GetQueueAttributes",
+      tagged: "GetQueueAttributes",
       "table/JobsTable": "Scan",
       shop_rejected: drain,
       JobsProducerFunction: "InvokeFunction",
@@ -202,10 +204,7 @@ test.each([
 });
 
 test("a consumer may take a slot, and wake only the jobs that share its bucket of slots", () => {
-  const limited = (name, bucket) => {
-    const job = defineJob({ name, withoutOverlapping: true });
-    return { ...job, settings: { ...job.settings, concurrency: { limit: 2, bucket } } };
-  };
+  const limited = (name, bucket) => defineJob({ name, concurrency: { limit: 2, bucket } });
   const stack = newStack();
   const app = newApp(stack, { name: "shop" }, [limited("one", "pool"), limited("two", "pool"), limited("alone")]);
   const { fn } = deployed(stack);
@@ -256,7 +255,18 @@ test("a key encrypts the table and every queue, and all who touch them may use i
   ]);
 });
 
-test("cdk-nag finds nothing in the construct, also with a key and a VPC", () => {
+test("with active tracing, each function that touches an event is traced, and may send its segments", () => {
+  const stack = newStack();
+  const app = newApp(stack, { functionDefaults: { tracing: Tracing.ACTIVE } });
+  const source = app.addSource(orders, { eventPattern: { source: ["shop"] } });
+  const { fn } = deployed(stack);
+  for (const traced of [app.producer, app.jobs[0].consumer, source.function].map(fn)) {
+    expect(traced.TracingConfig).toEqual({ Mode: "Active" });
+    expect(allows(traced.statements, { action: "xray:PutTraceSegments", resource: "*" })).toBe(true);
+  }
+});
+
+test("cdk-nag finds nothing in the construct, also with a key, a VPC and tracing", () => {
   const stack = newStack();
   const vpc = Vpc.fromVpcAttributes(stack, "Vpc", {
     vpcId: "vpc-1",
@@ -265,7 +275,7 @@ test("cdk-nag finds nothing in the construct, also with a key and a VPC", () => 
   });
   newApp(stack, {}, Object.values(jobs));
   const encryptionKey = new Key(stack, "Key", { enableKeyRotation: true });
-  newApp(stack, { encryptionKey, functionDefaults: { vpc } }, [jobs.debounced], "Private");
+  newApp(stack, { encryptionKey, functionDefaults: { vpc, tracing: Tracing.ACTIVE } }, [jobs.debounced], "Private");
   const root = stack.node.scope;
   // The origins are the user's, and so is what cdk-nag finds in them.
   addSources(stack.node.findChild("Jobs"), new Stack(root, "Data"));

@@ -15,14 +15,16 @@ const like = (pattern, text) =>
   ).test(text);
 
 /** Knows only the part of IAM that the construct uses, and throws at anything else. */
-export function allows(statements, { action, resource, keys = [] }) {
+export function allows(statements, { action, resource, keys = [], tags = {} }) {
   return statements.some(({ Effect, Action, Resource, Condition = {}, ...rest }) => {
-    const { "ForAllValues:StringLike": { "dynamodb:LeadingKeys": prefixes = ["*"] } = {}, ...others } = Condition;
+    const { "ForAllValues:StringLike": forAll = {}, StringEquals = {}, ...others } = Condition;
+    const { "dynamodb:LeadingKeys": prefixes = ["*"] } = forAll;
     if (Effect !== "Allow" || Object.keys({ ...rest, ...others }).length > 0) throw new Error("Unknown statement");
     return (
       list(Action).some((pattern) => like(pattern, action)) &&
       list(Resource).some((pattern) => like(pattern, resource)) &&
-      keys.every((key) => list(prefixes).some((pattern) => like(pattern, key)))
+      keys.every((key) => list(prefixes).some((pattern) => like(pattern, key))) &&
+      Object.entries(StringEquals).every(([name, value]) => tags[name.replace("aws:ResourceTag/", "")] === value)
     );
   });
 }
@@ -31,7 +33,8 @@ export function allows(statements, { action, resource, keys = [] }) {
 function callsOf(target, body) {
   const [service, operation] = target.split(".");
   if (service === "AmazonSQS") {
-    return [{ action: `sqs:${operation.replace(/Batch$/, "")}`, resource: queueArn(body.QueueUrl.split("/").at(-1)) }];
+    const queue = operation === "ListQueues" ? "*" : body.QueueUrl.split("/").at(-1);
+    return [{ action: `sqs:${operation.replace(/Batch$/, "")}`, resource: queueArn(queue) }];
   }
   const call = (table, keys) => ({ action: `dynamodb:${operation}`, resource: tableArn(table), keys });
   if (operation === "BatchGetItem") {

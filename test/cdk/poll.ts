@@ -25,7 +25,7 @@ export async function drain(sqs, lambdas, isDone = () => false) {
   for (;;) {
     await Promise.all(fed.map((lambda) => deliver(sqs, lambda)));
     const left = await Promise.all(fed.map(({ mapping }) => messagesIn(sqs, mapping.EventSourceArn)));
-    if (isDone() || left.every((count) => count === 0)) return;
+    if ((await isDone()) || left.every((count) => count === 0)) return;
     await sleep(100);
   }
 }
@@ -45,6 +45,7 @@ async function deliver(sqs, { mapping, invoke }) {
     eventSourceARN: mapping.EventSourceArn,
     messageId: message.MessageId,
     body: message.Body,
+    receiptHandle: message.ReceiptHandle,
     attributes: message.Attributes,
   }));
   assert.deepEqual(await invoke({ Records }), { batchItemFailures: [] });

@@ -10,7 +10,7 @@ import { readWirings, TABLE_TAG } from "../../lib/format/wiring.js";
 import { MAX_RECEIVE_COUNT, visibilityTimeoutSeconds } from "../../lib/job/limits.js";
 import * as jobs from "./fixtures/jobs.js";
 import released from "./fixtures/release-0.1.json";
-import { deployed, entry, fixture, logicalId, newApp, newStack } from "./stack.js";
+import { deployed, entry, fixture, logicalId, newApp, newFunction, newStack } from "./stack.js";
 
 const string = (name) => ({ name, type: AttributeType.STRING });
 const tableProps = { partitionKey: string("pk"), sortKey: string("sk"), timeToLiveAttribute: "ttl" };
@@ -139,6 +139,20 @@ describe("with the defaults", () => {
   });
 });
 
+test("the manifest says which functions a job has, and that of release 0.1 opens without", () => {
+  const stack = newStack();
+  newApp(stack);
+  expect(readManifests(deployed(stack).outputs)[0].jobs[0].has).toEqual({ key: true, groupBy: false });
+
+  const policy = { kind: "debounce", windowMs: 1000, maxWaitMs: 300_000 };
+  const settings = { name: "old", policy, rateLimits: [], attempts: 5, backoffMs: 10_000, timeoutMs: 30_000 };
+  const place = { name: "shop", table: "Jobs", queuePrefix: "https://sqs.example/shop" };
+  const OutputValue = JSON.stringify({ debounceFor: 1, ...place, producer: "Producer", jobs: [settings] });
+  expect(readManifests([{ OutputValue }])).toEqual([
+    { wiring: { ...place, jobs: ["old"] }, producer: "Producer", jobs: [settings] },
+  ]);
+});
+
 test("default names differ between constructs and stacks, and leave room for the longest job name", () => {
   const longest = defineJob({ name: "j".repeat(48), debounce: { window: "1s" } });
   const [one, two] = ["One", "Two"].map((end) => newStack(`${"Long".repeat(10)}${end}`));
@@ -168,10 +182,13 @@ test("an upgrade from release 0.1 replaces no table, queue or log group", () => 
 
 test("thirty jobs with the longest names fit a stack, its outputs, its policies and the environments", () => {
   const stack = newStack();
+  // With one bucket, each consumer may send to every timer queue.
+  const rateLimit = { limit: 1, per: "1s", bucket: "partner" };
   const many = Array.from({ length: 30 }, (_, i) =>
-    defineJob({ name: `${i}`.padEnd(48, "j"), withoutOverlapping: true, rateLimit: { limit: 1, per: "1s" } }),
+    defineJob({ name: `${i}`.padEnd(48, "j"), withoutOverlapping: true, rateLimit }),
   );
   const app = newApp(stack, { alarmTopic: new Topic(stack, "Alarms") }, many);
+  app.grantOperate(newFunction(stack));
   const { fn, template, outputs, all } = deployed(stack);
   expect(JSON.stringify(fn(app.producer).environment).length).toBeLessThan(2048);
   // With room for the user's own resources, under CloudFormation's 500 and 1 MB.
