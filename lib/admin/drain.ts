@@ -1,7 +1,9 @@
 import type { Backend } from "../aws/backend.js";
 import { pastRow, tableKey } from "../format/address.js";
 import { type DeadLetter, decodeMessage } from "../format/messages.js";
+import { unpack } from "../format/packing.js";
 import { deadLetterQueue, rejectedQueue } from "../format/wiring.js";
+import type { Timing } from "../job/options.js";
 import { groupBy, inParallel } from "../support/collections.js";
 import { type ErrorSummary, invalidArgument, quote, summarize } from "../support/errors.js";
 import { moveMessages } from "./kept-queues.js";
@@ -10,8 +12,11 @@ import type { LongWork } from "./options.js";
 import { readQueue } from "./read-queue.js";
 
 export interface DrainOptions extends LongWork {
-  /** Publishes one event to the job that takes over. A job that is deployed on the same table needs none. */
-  publish?(payload: unknown): Promise<unknown>;
+  /**
+   * Publishes one event to the job that takes over, with its `timing` if it was published for a later time. A job that
+   * is deployed on the same table needs none.
+   */
+  publish?(payload: unknown, timing?: Timing): Promise<unknown>;
 }
 
 export interface Drained {
@@ -42,10 +47,10 @@ export async function drainLeftover(app: Backend, name: string, options: DrainOp
   }
 
   const result: Drained = { moved: 0, published: 0, superseded: 0, failed: 0 };
-  async function tryPublish(payload: unknown): Promise<boolean> {
+  async function tryPublish(payload: unknown, timing?: Timing): Promise<boolean> {
     options.signal?.throwIfAborted();
     try {
-      await options.publish?.(payload);
+      await options.publish?.(payload, timing);
       result.published++;
       return true;
     } catch (error) {
@@ -76,7 +81,12 @@ export async function drainLeftover(app: Backend, name: string, options: DrainOp
     await inParallel(
       groupBy(rows.filter(holdsEvent), ({ pk }) => pk),
       async (ofKey) => {
-        for (const row of ofKey) if (await tryPublish(JSON.parse(row.event as string))) await removeRow(app, row);
+        for (const row of ofKey) {
+          const { event = "", dueAtMs = 0, attempts } = row;
+          // A reminder must not fire early. A backoff need not be kept.
+          const timing = !attempts && dueAtMs > runtime.clock.now() ? { at: new Date(dueAtMs) } : undefined;
+          if (await tryPublish(JSON.parse(unpack(event)), timing)) await removeRow(app, row);
+        }
       },
     );
   }

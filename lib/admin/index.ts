@@ -1,9 +1,7 @@
-import { PAUSE_LINE } from "../format/address.js";
 import type { Job } from "../job/define-job.js";
 import { type Key, type KeyOptions, selectorOf } from "../job/select.js";
 import { connect } from "../producer/offer.js";
-import { wakeLine } from "../protocol/gate/lines.js";
-import { pauseJob, resumeJob } from "../protocol/gate/pause.js";
+import { pauseJob } from "../protocol/gate/pause.js";
 import { type Drained, type DrainOptions, drainLeftover as drain } from "./drain.js";
 import { type FlushResult, flush as flushKey, flushRetries } from "./flush.js";
 import { type Inspection, type InspectOptions, inspect as inspectKey } from "./inspect.js";
@@ -13,6 +11,7 @@ import { type ListOptions, list as listKeys, type WaitingKeys } from "./list.js"
 import { checkOptions, type LongWork } from "./options.js";
 import { rejected as listRejected, type RejectedOptions, type RejectedRecords } from "./rejected.js";
 import { type JobRepair, type RepairOptions, repair as repairJobs } from "./repair.js";
+import { resume as resumeJob } from "./resume.js";
 import { type JobStatus, status as statusOfJobs } from "./status.js";
 
 export type { CancelOptions, Key, KeyOptions } from "../job/select.js";
@@ -69,10 +68,7 @@ export async function pause(job: Job): Promise<{ changed: boolean }> {
 
 /** Lets a paused job run again, within its limits. */
 export async function resume(job: Job): Promise<{ changed: boolean }> {
-  const backend = connect(job, "resume");
-  const changed = await resumeJob(backend);
-  await wakeLine(backend, PAUSE_LINE);
-  return { changed };
+  return resumeJob(connect(job, "resume"));
 }
 
 /** Gives waiting rows new timers, as is needed after a queue was purged. It is safe at any time. */

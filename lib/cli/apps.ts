@@ -19,11 +19,13 @@ export function clientConfig({ profile, region, endpointUrl }: AwsFlags, request
   return { profile, region, endpoint: endpointUrl, requestHandler: { requestTimeout, throwOnRequestTimeout: true } };
 }
 
+interface FoundJob {
+  app: Manifest;
+  job: JobSettings;
+}
+
 /** Finds the named job, or all jobs, each with the app that it is in. */
-export async function findJobs(
-  name: string | undefined,
-  flags: AwsFlags,
-): Promise<{ app: Manifest; job: JobSettings }[]> {
+export async function findJobs(name: string | undefined, flags: AwsFlags): Promise<[FoundJob, ...FoundJob[]]> {
   const apps = await findApps(flags);
   const chosen = apps.filter(({ wiring }) => wiring.name === (flags.app ?? wiring.name));
   const namesOf = (some: Manifest[]) => some.map(({ wiring }) => wiring.name).join(", ");
@@ -40,7 +42,7 @@ export async function findJobs(
     if (having.length > 1)
       throw invalidArgument(`Several apps have a job ${quote(job.name)}. Pass --app with one of: ${namesOf(having)}.`);
   }
-  return found;
+  return found as [FoundJob, ...FoundJob[]];
 }
 
 async function findApps(flags: AwsFlags): Promise<Manifest[]> {

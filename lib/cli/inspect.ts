@@ -13,9 +13,10 @@ import { safeText } from "./text.js";
 const REASONS: Record<Reason, (time: string, limit?: string) => string> = {
   window: (time) => `Waits for its window to close, at ${time}. Each new event moves that on.`,
   maxWait: (time) => `Waits until ${time}, when maxWait ends the burst.`,
-  delay: (time) => `Was published to run at ${time}.`,
+  delay: (time) => `Waits until ${time}, the time that it was published for.`,
   retry: (time) => `An attempt has failed, so it waits until ${time}.`,
-  rateLimit: (time, limit) => `Waits in line at the rate limit${limit ? ` of ${limit}` : ""}, until ${time} at least.`,
+  rateLimit: (time, limit) =>
+    `Waits in line at the rate limit${limit ? ` of ${limit}` : ""}. The first in line was given ${time}.`,
   concurrency: (_time, limit) => `Waits in line for a slot, at the limit of ${limit}.`,
   paused: () => "Waits for `resume`, since the job is paused.",
   retryAfter: (time) => `The handler called retryAfter, so it waits until ${time}.`,

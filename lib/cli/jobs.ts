@@ -1,14 +1,22 @@
 import { type JobRepair, type RepairOptions, repair as repairJobs } from "../admin/repair.js";
+import { resume as resumeJob } from "../admin/resume.js";
 import { type JobStatus, status as statusOfJobs } from "../admin/status.js";
+import { PAUSE_LAG_MS } from "../job/limits.js";
+import { pauseJob } from "../protocol/gate/pause.js";
 import { count, plural } from "../replay/format.js";
+import { formatDuration } from "../support/duration.js";
+import { invalidArgument } from "../support/errors.js";
 import type { AwsFlags } from "./apps.js";
 import { connect } from "./backends.js";
+import { leftoverNotes } from "./leftovers.js";
 import { interruption, longWork, print, when } from "./output.js";
 import { type Column, safeText, table } from "./text.js";
 
 export async function status(job: string | undefined, flags: AwsFlags): Promise<void> {
   const backends = await connect(job, flags);
-  const jobs = await statusOfJobs(backends, longWork(interruption()));
+  const signal = interruption();
+  const jobs = await statusOfJobs(backends, longWork(signal));
+  const leftBehind = job === undefined && !flags.json ? await leftoverNotes(backends, signal) : [];
   const nowMs = backends[0].runtime.clock.now();
   const titles = {
     waiting: "Waiting",
@@ -19,13 +27,14 @@ export async function status(job: string | undefined, flags: AwsFlags): Promise<
     timers: "Timers",
   };
   print(flags, jobs, () => {
-    const notes = jobs.flatMap((ofJob) => notesOf(ofJob, nowMs)).map(safeText);
+    const notes = [...jobs.flatMap((ofJob) => notesOf(ofJob, nowMs)), ...leftBehind].map(safeText);
     return [table(columnsOf(titles), jobs), ...(notes.length > 0 ? ["", ...notes] : [])];
   });
 }
 
-function notesOf({ job, mostOverdue, timers, dead }: JobStatus, nowMs: number): string[] {
+function notesOf({ job, paused, mostOverdue, timers, dead }: JobStatus, nowMs: number): string[] {
   const notes = [];
+  if (paused) notes.push(`${job}: paused. Its events gather until \`resume ${job}\`.`);
   if (mostOverdue) {
     const fix =
       timers === 0 ? `Its queue has no timer: run \`repair ${job}\`.` : "Look for throttles or errors of its consumer.";
@@ -35,6 +44,23 @@ function notesOf({ job, mostOverdue, timers, dead }: JobStatus, nowMs: number): 
   }
   if (dead > 0) notes.push(`${job}: run \`dead ${job}\` to see ${plural(dead, "dead letter")}.`);
   return notes;
+}
+
+export async function pause(name: string, flags: AwsFlags): Promise<void> {
+  const [backend] = await connect(name, flags);
+  if (!backend.job.has) {
+    const fix = "Deploy this release, or disable the consumer's event source mapping.";
+    throw invalidArgument(`The stack is of release 0.1, whose consumers would ignore a pause. ${fix}`);
+  }
+  const changed = await pauseJob(backend);
+  const effect = `Runs stop starting within ${formatDuration(PAUSE_LAG_MS)}, and events gather until \`resume ${name}\`.`;
+  print(flags, { changed }, () => [changed ? `Paused ${name}. ${effect}` : `${name} was paused already.`]);
+}
+
+export async function resume(name: string, flags: AwsFlags): Promise<void> {
+  const [backend] = await connect(name, flags);
+  const result = await resumeJob(backend);
+  print(flags, result, () => [result.changed ? `Resumed ${name}.` : `${name} was not paused.`]);
 }
 
 export async function repair(job: string | undefined, flags: AwsFlags & RepairOptions): Promise<void> {

@@ -1,33 +1,69 @@
-import { flush as flushKey } from "../admin/flush.js";
+import { flush as flushKey, flushRetries } from "../admin/flush.js";
+import { type ListOptions, list as listKeys, type WaitingKey } from "../admin/list.js";
+import type { Backend } from "../aws/backend.js";
 import { type CancelOptions, cancelSelector, type KeyOptions, selectorOf } from "../job/select.js";
 import type { JobSettings } from "../job/settings.js";
+import { readStop } from "../protocol/gate/pause.js";
 import { cancelEvents } from "../protocol/layouts/cancel.js";
-import { plural } from "../replay/format.js";
+import { count, plural, span } from "../replay/format.js";
+import { invalidArgument } from "../support/errors.js";
 import type { AwsFlags } from "./apps.js";
 import { connect } from "./backends.js";
-import { EXIT, print } from "./output.js";
-import { safeText } from "./text.js";
+import { EXIT, interruption, longWork, print, when } from "./output.js";
+import { type Column, safeText, table } from "./text.js";
 
-export async function flush(name: string, key: string | undefined, flags: AwsFlags & KeyOptions): Promise<void> {
+export async function list(name: string, flags: AwsFlags & ListOptions): Promise<void> {
+  const [backend] = await connect(name, flags);
+  const result = await listKeys(backend, { limit: flags.limit, ...longWork(interruption()) });
+  const { keys, total, nowMs } = result;
+  const columns: Column<WaitingKey>[] = [
+    { title: backend.job.policy.kind === "batch" ? "Group" : "Key", cell: ({ key }) => key },
+    { title: "Events", cell: ({ events }) => count(events), align: "right" },
+    { title: "Attempts", cell: ({ attempts }) => attempts, align: "right" },
+    { title: "Age", cell: ({ arrivedAtMs }) => span(Math.max(0, nowMs - arrivedAtMs)), align: "right" },
+    { title: "Reason", cell: ({ reason, limit }) => (limit === undefined ? reason : `${reason} (${limit})`) },
+    { title: "Until", cell: ({ untilMs }) => (untilMs > nowMs ? when(untilMs, nowMs) : "") },
+  ];
+  print(flags, result, () => {
+    if (total === 0) return [`Nothing waits for ${name}.`];
+    const more = total > keys.length ? ["", `And ${count(total - keys.length)} more: raise --limit.`] : [];
+    return [table(columns, keys), ...more];
+  });
+}
+
+export async function flush(name: string, key: string | undefined, flags: AwsFlags & CancelOptions): Promise<void> {
+  const { group, all } = flags;
+  if (all && (key ?? group) !== undefined) {
+    throw invalidArgument("--all ends every backoff of the job, so it takes no key and no group. Leave one out.");
+  }
   const [backend] = await connect(name, flags);
   const { job } = backend;
-  const result = await flushKey(backend, selectorOf("flush", job, key, flags.group));
+  const result = all
+    ? await flushRetries(backend, longWork(interruption()))
+    : await flushKey(backend, selectorOf("flush", job, key, group));
   const { flushed, running } = result;
-  const waits = [
-    running && "the run that is under way",
-    job.lock && "the lock",
-    job.rateLimits.length > 0 && "the rate limit",
-    job.concurrency && "the concurrency limit",
-  ]
-    .filter(Boolean)
-    .join(" and ");
+  const waits = (await obstaclesOf(backend, running)).join(" and ");
 
   print(flags, result, () => {
+    if (flushed === 0 && all) return [`Nothing of ${name} waits to be retried.`];
     if (flushed === 0) return running ? ["It is running already."] : nothingWaits(job, key, flags);
     const batch = job.policy.kind === "batch" && key !== undefined ? ", with the rest of its set" : "";
     return [`${plural(flushed, "event")} will run now${batch}${waits && `, as far as ${waits} will allow`}.`];
   });
-  if (flushed === 0 && !running) process.exitCode = EXIT.nothingToDo;
+  if (flushed === 0 && (all || !running)) process.exitCode = EXIT.nothingToDo;
+}
+
+/** What a flushed event still waits for. */
+async function obstaclesOf(backend: Backend, isRunning: boolean): Promise<string[]> {
+  const { lock, rateLimits, concurrency } = backend.job;
+  const stop = await readStop(backend);
+  return [
+    stop && (stop.reason === "paused" ? "the job's pause" : "a retryAfter that holds the whole job"),
+    isRunning && "the run that is under way",
+    lock && "the lock",
+    rateLimits.length > 0 && "the rate limit",
+    concurrency && "the concurrency limit",
+  ].flatMap((obstacle) => obstacle || []);
 }
 
 export async function cancel(name: string, key: string | undefined, flags: AwsFlags & CancelOptions): Promise<void> {

@@ -64,7 +64,7 @@ const ADVICE: [RegExp, string][] = [
     /CredentialsProviderError|ExpiredToken|InvalidClientTokenId|UnrecognizedClient/,
     "Sign in to AWS, or pass --profile.",
   ],
-  [/AccessDenied/, "The construct's grantOperate allows all that this command does."],
+  [/AccessDenied/, "The construct's grantOperate allows the commands, and grantManageLeftovers adds leftovers."],
   [/ECONNREFUSED/, "If these are the settings of `debounce-for dev`, it has stopped: its ports change at each start."],
   [/ResourceNotFound|QueueDoesNotExist/, "Check the region, and that no AWS_ENDPOINT_URL variable points elsewhere."],
 ];

@@ -36,8 +36,8 @@ export function program(): Command {
     .option("--json", "print the result as JSON")
     .action(async (source, file, flags) => (await import("./deliver.js")).deliver(source, file, flags));
 
-  const onAws = (name: string, summary: string, build: (command: Command) => Command) =>
-    build(root.command(name).description(summary))
+  const withAwsFlags = (command: Command) =>
+    command
       .option("--json", "print the result as JSON")
       .optionsGroup("Where the jobs are:")
       .option("--stack <name>", "the CloudFormation stack (default: dev's settings, or $DEBOUNCE_FOR_STACK)")
@@ -45,6 +45,8 @@ export function program(): Command {
       .option("--profile <name>", "the AWS profile")
       .option("--region <name>", "the AWS region")
       .option("--endpoint-url <url>", "another endpoint for every AWS service");
+  const onAws = (name: string, summary: string, build: (command: Command) => Command) =>
+    withAwsFlags(build(root.command(name).description(summary)));
   const onKey = (command: Command) =>
     command.argument("<job>").argument("[key]", KEY).option("--group <group>", "for a batch job with groupBy");
   const onLetters = (command: Command) =>
@@ -58,6 +60,9 @@ export function program(): Command {
       .argument("<job>")
       .argument("[payload]", `one event as JSON, such as '{"productId":"42"}'`)
       .option("--file <file>", "JSON Lines or a JSON list of payloads, or - for standard input")
+      .option("--window <duration>", "in place of the job's window, such as 5s")
+      .option("--delay <duration>", "run after this long, such as 48h")
+      .option("--at <time>", "run at this time, such as 2030-01-31T09:00:00Z")
       .option("--encoding <name>", "the file's, such as utf-16le (default: utf-8)"),
   ).action(async (job, payload, flags) => (await import("./publish.js")).publish(job, payload, flags));
 
@@ -65,17 +70,29 @@ export function program(): Command {
     command.argument("[job]", "default: all"),
   ).action(async (job, flags) => (await import("./jobs.js")).status(job, flags));
 
+  onAws("list", "list the keys that wait, the oldest first", (command) =>
+    command.argument("<job>").option("--limit <count>", "the most keys to list (default: 100)", wholeNumber),
+  ).action(async (job, flags) => (await import("./keys.js")).list(job, flags));
+
   onAws("inspect", "say why a key waits, and until when", (command) =>
     onKey(command).option("--payloads", "show payloads"),
   ).action(async (job, key, flags) => (await import("./inspect.js")).inspect(job, key, flags));
 
-  onAws("flush", "run a waiting key now", onKey).action(async (job, key, flags) =>
-    (await import("./keys.js")).flush(job, key, flags),
-  );
+  onAws("flush", "run a waiting key now", (command) =>
+    onKey(command).option("--all", "in place of a key: end every backoff of the job, as after an outage"),
+  ).action(async (job, key, flags) => (await import("./keys.js")).flush(job, key, flags));
 
   onAws("cancel", "drop what waits for a key", (command) =>
     onKey(command).option("--all", "for a batch job, in place of a key: drop the whole set"),
   ).action(async (job, key, flags) => (await import("./keys.js")).cancel(job, key, flags));
+
+  onAws("pause", "start no more runs of a job, and let its events gather", (command) =>
+    command.argument("<job>"),
+  ).action(async (job, flags) => (await import("./jobs.js")).pause(job, flags));
+
+  onAws("resume", "let a paused job run again", (command) => command.argument("<job>")).action(async (job, flags) =>
+    (await import("./jobs.js")).resume(job, flags),
+  );
 
   onAws("repair", "give waiting rows new timers, as after a purged queue", (command) =>
     command
@@ -91,6 +108,28 @@ export function program(): Command {
   onAws("redrive", "send dead letters through the job's policy again", (command) =>
     onLetters(command.argument("<job>")).option("--dry-run", "say what would happen, and change nothing"),
   ).action(async (job, flags) => (await import("./letters.js")).redrive(job, flags));
+
+  const leftovers = root
+    .command("leftovers")
+    .description("list, drain or clear what removed or renamed jobs left behind");
+  const onLeftover = (name: string, summary: string, option: [string, string]) =>
+    withAwsFlags(
+      leftovers
+        .command(name)
+        .description(summary)
+        .argument("<name>", "as `leftovers` lists it")
+        .option(...option),
+    );
+
+  withAwsFlags(leftovers.command("list", { isDefault: true }).description("list them (the default)")).action(
+    async (flags) => (await import("./leftovers.js")).leftovers(flags),
+  );
+  onLeftover("drain", "hand a leftover's events to the app", ["--to <job>", "the job that takes over"]).action(
+    async (name, flags) => (await import("./leftovers.js")).drain(name, flags),
+  );
+  onLeftover("clear", "delete a leftover, with its events", ["--yes", "confirm it"]).action(async (name, flags) =>
+    (await import("./leftovers.js")).clear(name, flags),
+  );
 
   return root.addCommand(replayCommand());
 }

@@ -1,13 +1,15 @@
-import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
-import type { ProducerReply } from "../producer/create-producer.js";
+import type { Timing } from "../job/options.js";
+import { parseTiming } from "../job/parse-timing.js";
 import type { Outcome } from "../protocol/stored-event.js";
 import { count, plural } from "../replay/format.js";
-import { DebounceForError, invalidArgument } from "../support/errors.js";
-import { type AwsFlags, clientConfig, findJobs } from "./apps.js";
+import { systemClock } from "../support/clock.js";
+import { invalidArgument } from "../support/errors.js";
+import { type AwsFlags, findJobs } from "./apps.js";
 import { type EventLine, type FailedLine, problemsOf, readEvents } from "./event-file.js";
 import { EXIT, explain, interruption, print, progressTeller, tell } from "./output.js";
+import { publisherOf } from "./producer.js";
 
-type Flags = AwsFlags & { file?: string; encoding?: string };
+type Flags = AwsFlags & Timing & { file?: string; encoding?: string };
 
 interface Result {
   accepted: number;
@@ -21,8 +23,6 @@ interface Result {
 /** Well within Lambda's 6 MB, and a few seconds of the producer's time. */
 const CHUNK_EVENTS = 250;
 const CHUNK_BYTES = 1024 * 1024;
-/** Giving up sooner than Lambda would repeat an invocation that is still at work. */
-const INVOKE_TIMEOUT_MS = 16 * 60_000;
 
 export async function publish(job: string, payload: string | undefined, flags: Flags): Promise<void> {
   const { file } = flags;
@@ -69,16 +69,19 @@ export async function publish(job: string, payload: string | undefined, flags: F
 /** One chunk after another, so that of a key's events the last in the file wins. */
 async function send(job: string, lines: EventLine[], flags: Flags, result: Result): Promise<void> {
   const [found] = await findJobs(job, flags);
-  const lambda = new LambdaClient(clientConfig(flags, INVOKE_TIMEOUT_MS));
+  const timing = { window: flags.window, delay: flags.delay, at: flags.at } as Timing;
+  // The producer would refuse each event for it, and set off its alarm.
+  parseTiming(found.job, timing, systemClock.now());
+  const publish = publisherOf(found.app, job, flags);
   const signal = interruption();
   const tellProgress = progressTeller();
   let sent = 0;
 
   for (const chunk of chunksOf(lines)) {
-    const records = chunk.map(({ json }) => `{"job":${JSON.stringify(job)},"payload":${json}}`);
+    const payloads = chunk.map(({ json }) => json);
     try {
       signal.throwIfAborted();
-      const replies = await invoke(lambda, found?.app.producer, records);
+      const replies = await publish(payloads, timing);
       for (const [index, reply] of replies.entries()) {
         if (reply.ok) result[reply.outcome as Outcome]++;
         else result.failed.push({ line: (chunk[index] as EventLine).line, ...reply.error });
@@ -105,16 +108,4 @@ function* chunksOf(lines: EventLine[]): Generator<EventLine[]> {
     bytes = 0;
   }
   if (chunk.length > 0) yield chunk;
-}
-
-async function invoke(lambda: LambdaClient, FunctionName: string | undefined, records: string[]) {
-  const { FunctionError, Payload } = await lambda.send(
-    new InvokeCommand({ FunctionName, Payload: `[${records.join()}]` }),
-  );
-  const reply = JSON.parse(Payload?.transformToString() || "null");
-  if (!FunctionError && Array.isArray(reply) && reply.length === records.length) return reply as ProducerReply[];
-  const problem = FunctionError
-    ? `failed: ${reply?.errorMessage}`
-    : "did not reply as createProducer does. Return its result.";
-  throw new DebounceForError("PUBLISH_FAILED", `The producer ${problem}`);
 }

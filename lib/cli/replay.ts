@@ -17,6 +17,7 @@ export function replayCommand(clock: Clock = systemClock): Command {
     .argument("<files...>", "CSV or JSON with a time and a key for each event, or - for standard input")
     .option("--window <durations>", `windows to compare (default: ${DEFAULT_WINDOWS.join()})`, list)
     .option("--max-wait <durations>", 'one or more, or "never" (default: 10 windows, at least 5m)', list)
+    .option("--leading", "run an event that follows a quiet window at once")
     .option("--time <column>", "the column of times (default: found by its name)")
     .option("--key <column>", "the column of keys (default: found by its name)")
     .option("--no-key", "treat all events as one key")

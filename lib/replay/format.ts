@@ -35,12 +35,13 @@ export function repeatsWindows(settings: SettingResult[]): boolean {
   return new Set(settings.map(({ window }) => window)).size < settings.length;
 }
 
-export function summaryOf({ events, keys, fromMs, toMs, columns }: ReplayResult): string[] {
+export function summaryOf({ events, keys, fromMs, toMs, columns, leading }: ReplayResult): string[] {
   return [
     `${plural(events, "event")} on ${plural(keys, "key")}, over ${span(toMs - fromMs)} from ${utc(fromMs)}.`,
     ...(columns
       ? [`Times from ${quote(columns.time)}${columns.key === null ? "" : `, keys from ${quote(columns.key)}`}.`]
       : []),
+    ...(leading ? ["With leading: an event that follows a quiet window runs at once."] : []),
   ];
 }
 

@@ -15,6 +15,11 @@ export interface ReplayOptions {
   /** @default as in a job, max(10 × window, 5 minutes) */
   maxWait?: Duration | "never" | readonly (Duration | "never")[];
   /**
+   * As in a job: an event that follows a quiet window runs at once.
+   * @default false
+   */
+  leading?: boolean;
+  /**
    * The column of times. In JSON, dots reach into nested objects.
    * @default found by its name
    */
@@ -63,6 +68,7 @@ const COLUMN = "the name of a column";
 const Options = only({
   window: v.optional(v.unknown()),
   maxWait: v.optional(v.unknown()),
+  leading: v.optional(v.boolean("true or false")),
   time: v.optional(v.string(COLUMN)),
   key: v.optional(v.union([v.string(), v.literal(false)], `${COLUMN}, or false`)),
   dateOrder: v.optional(v.picklist(["dmy", "mdy"], '"dmy" or "mdy"')),
@@ -88,7 +94,7 @@ export function policiesOf(options: ReplayOptions): DebouncePolicy[] {
   }
   return maxWaits.flatMap((maxWait) =>
     [...new Set([options.window ?? defaultWindows(maxWait)].flat())]
-      .map((window) => policyOf(window, maxWait))
+      .map((window) => policyOf(window, maxWait, options.leading))
       .sort((a, b) => a.windowMs - b.windowMs),
   );
 }
@@ -100,12 +106,12 @@ function defaultWindows(maxWait: Duration | "never" | undefined): readonly Durat
   return fitting.length > 0 ? fitting : [maxWait];
 }
 
-function policyOf(window: Duration, maxWait: string | undefined): DebouncePolicy {
+function policyOf(window: Duration, maxWait: string | undefined, leading?: boolean): DebouncePolicy {
   if (parseDuration(window, "window") > LONGEST_WINDOW_MS) {
     throw invalidArgument(`window is ${quote(window)}. Replay takes windows of up to "24h".`);
   }
   try {
-    return parseOptions({ name: "replay", debounce: { window, maxWait } }).policy as DebouncePolicy;
+    return parseOptions({ name: "replay", debounce: { window, maxWait, leading } }).policy as DebouncePolicy;
   } catch (error) {
     // The caller has defined no job, so the message must not speak of one.
     throw error instanceof DebounceForError

@@ -12,7 +12,7 @@ import { warningsOf } from "./warnings.js";
 /** Works out what a debounced job would have done with a log of events, for each setting. It does not reach AWS. */
 export async function replay(source: ReplaySource, options: ReplayOptions = {}): Promise<ReplayResult> {
   const policies = policiesOf(options);
-  const { payloadBytes = DEFAULT_PAYLOAD_BYTES, onProgress } = options;
+  const { payloadBytes = DEFAULT_PAYLOAD_BYTES, leading = false, onProgress } = options;
   const log = await readLog(source, options);
   return {
     events: log.timesMs.length,
@@ -21,6 +21,7 @@ export async function replay(source: ReplaySource, options: ReplayOptions = {}):
     toMs: log.timesMs.reduce((a, b) => Math.max(a, b)),
     columns: log.files[0]?.columns ?? null,
     payloadBytes,
+    leading,
     settings: policies.map((policy, index) =>
       replaySetting(log, policy, payloadBytes, (share) =>
         onProgress?.({ stage: "replaying", share: (index + share) / policies.length }),

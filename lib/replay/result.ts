@@ -12,6 +12,8 @@ export interface ReplayResult {
   /** The columns that were read, of the first file, or null if the events were passed in. */
   columns: Columns | null;
   payloadBytes: number;
+  /** Whether an event that follows a quiet window runs at once, in every setting. */
+  leading: boolean;
   settings: SettingResult[];
   /** Up to five, the busiest first. */
   busiestKeys: BusyKey[];

@@ -45,7 +45,7 @@ export class Simulation {
   #quietAtMs: number | undefined;
   #published = 0;
   #handled = 0;
-  /** What a consumer remembers. */
+  /** What a consumer remembers. Each key has its own, so that no result depends on the order of the keys. */
   #isBursting = false;
   #unpausedUntilMs = 0;
 
@@ -58,6 +58,7 @@ export class Simulation {
     this.#published = 0;
     this.#handled = 0;
     this.#quietAtMs = undefined;
+    this.#isBursting = false;
     this.#unpausedUntilMs = Number.NEGATIVE_INFINITY;
     for (const atMs of timesMs) {
       this.#deliverUntil(atMs, onRun);

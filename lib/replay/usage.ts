@@ -2,7 +2,7 @@ import { readUnitsFor, type Usage, writeUnitsFor } from "./prices.js";
 import type { Requests } from "./simulate.js";
 
 /** All of a leased, marked row but its payload, with a job name and a key of ordinary length. */
-export const ROW_BYTES = 230;
+export const ROW_BYTES = 275;
 export const METRICS_LINE_BYTES = { publish: 225, run: 330 };
 /** CloudWatch adds this to the size of each line. */
 export const LOG_EVENT_BYTES = 26;

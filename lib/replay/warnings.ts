@@ -6,6 +6,7 @@ import type { DebouncePolicy } from "./options.js";
 
 /** With fewer events, round times and keys that never repeat can be chance or an example. */
 const ENOUGH_EVENTS = 20;
+const HOUR_MS = 3_600_000;
 const INSIGHTS_ROW_LIMIT = 10_000;
 
 export function warningsOf({ timesMs, keys, files, skipped }: EventLog, policies: DebouncePolicy[]): string[] {
@@ -26,6 +27,8 @@ export function warningsOf({ timesMs, keys, files, skipped }: EventLog, policies
     events >= ENOUGH_EVENTS &&
       keys.length === events &&
       "No key comes twice, so no window can save a run. Check that the key names what changed, and not the event.",
+    policies.some(({ windowMs }) => windowMs > HOUR_MS) &&
+      "The cost of a window of over an hour is rough: it counts a timer every 15 minutes, and so long a wait needs fewer.",
     keyColumns.size > 1 &&
       `The files have their keys in different columns: ${[...keyColumns.values()].join(", ")}. Check that these name the same thing.`,
     files.some(({ events, columns }) => events === INSIGHTS_ROW_LIMIT && columns.time === "@timestamp") &&

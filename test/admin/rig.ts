@@ -118,7 +118,11 @@ export async function rig(options, ...others) {
     const endMs = nowMs + parseDuration(duration, "duration");
     for (;;) {
       for (const [index, url] of timerUrls.entries()) {
-        inFlight.push(...(await receive(url, 3600)).map((message) => ({ ...message, index })));
+        // A removed job has no queue.
+        const messages = await receive(url, 3600).catch((error) =>
+          error.name === "QueueDoesNotExist" ? [] : Promise.reject(error),
+        );
+        inFlight.push(...messages.map((message) => ({ ...message, index })));
       }
       const atMs = (message) => dueAtMs.get(message.MessageId) ?? 0;
       const [next] = inFlight.sort((a, b) => atMs(a) - atMs(b));

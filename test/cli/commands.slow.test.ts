@@ -5,6 +5,7 @@ import { POLICIES, servers } from "../admin/rig.js";
 import { deploy, environment, plane, project } from "./stack.js";
 
 const failure = (text) => ({ code: 1, stdout: "", stderr: expect.stringContaining(text) });
+const outputsOf = (app, ...lines) => Promise.all(lines.map(async (line) => (await app.cli(...line.split(" "))).stdout));
 
 test("status, inspect, flush and cancel say what they found, and exit with 2 if that was nothing", async () => {
   const app = await deploy({ debounce: { window: "1h" } });
@@ -31,10 +32,105 @@ test("status, inspect, flush and cancel say what they found, and exit with 2 if 
     { code: 0, stdout: "1 event will run now.\n", stderr: "" },
     { code: 0, stdout: "Cancelled 1 event.\n", stderr: "" },
     { code: 2, stdout: 'Nothing waits for the key "c" of job0.\n', stderr: "" },
-    { code: 2, stdout: "Nothing waits for job0.\nIf the job has keys, name one.\n", stderr: "" },
+    failure("has keys. Pass one."),
   ]);
   await app.settle();
   expect(app.runs).toEqual([1]);
+});
+
+test("a paused job gathers its events, and the other commands say so, until it is resumed", async () => {
+  const app = await deploy(POLICIES.debounce);
+  expect(await app.cli("pause", "job0")).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Paused job0/) });
+  await app.publish({ id: "a", n: 1 });
+  await app.travel("5m");
+  expect(await outputsOf(app, "pause job0", "status", "inspect job0 a", "list job0", "flush job0 a")).toEqual([
+    "job0 was paused already.\n",
+    expect.stringContaining("job0: paused."),
+    expect.stringContaining("the job is paused"),
+    expect.stringMatching(/^a .* paused$/m),
+    "1 event will run now, as far as the job's pause will allow.\n",
+  ]);
+  await app.travel("1m");
+  expect(app.runs).toEqual([]);
+
+  expect(await app.cli("resume", "job0")).toEqual({ code: 0, stdout: "Resumed job0.\n", stderr: "" });
+  await app.travel("1m");
+  expect(app.runs).toEqual([1]);
+  expect(await outputsOf(app, "resume job0", "status")).toEqual([
+    "job0 was not paused.\n",
+    expect.not.stringContaining("paused"),
+  ]);
+});
+
+test("on a stack of release 0.1 a pause is refused, and a forgotten key is hinted at", async () => {
+  const app = await deploy(POLICIES.debounce);
+  const [, output] = plane.stacks[app.name];
+  output.OutputValue = JSON.stringify(JSON.parse(output.OutputValue), (name, value) =>
+    name === "has" ? undefined : value,
+  );
+  expect(await Promise.all([app.cli("pause", "job0"), app.cli("cancel", "job0")])).toEqual([
+    failure("would ignore a pause"),
+    { code: 2, stdout: "Nothing waits for job0.\nIf the job has keys, name one.\n", stderr: "" },
+  ]);
+});
+
+test("list and inspect show failures, and flush --all ends the backoffs and nothing else", async () => {
+  const app = await deploy({ debounce: { window: "1s" }, retry: { attempts: 3, backoff: "1h" } });
+  app.onRun = () => Promise.reject(new Error("Down\u001b[2J"));
+  for (const [n, id] of ["a\u001b[2J", "b"].entries()) {
+    await app.publish({ id, n });
+    await app.travel("5s");
+  }
+  await app.publish({ id: "later", n: 2 }, { delay: "30m" });
+  app.onRun = () => {};
+  app.runs.length = 0;
+
+  const [all, some, failing, delayed] = await outputsOf(
+    app,
+    "list job0",
+    "list job0 --limit 1",
+    "inspect job0 b",
+    "inspect job0 later",
+  );
+  expect(all).toMatch(/^Key .* Until\na\\u001b\[2J +1 +1 .* retry .*\(in .*\nb +1 +1 .*\nlater +1 +0 .* delay .*\n$/);
+  expect(some).toMatch(/retry .*\n\nAnd 2 more: raise --limit.\n$/);
+  expect(failing).toContain("It has spent 1 of 3 attempts.\n  Last error: Error: Down\\u001b[2J\n");
+  expect(delayed).toMatch(/^Waits until .*, the time that it was published for/);
+
+  expect(await app.cli("flush", "job0", "b", "--all")).toEqual(failure("takes no key"));
+  expect(await app.cli("flush", "job0", "--all")).toEqual({ code: 0, stdout: "2 events will run now.\n", stderr: "" });
+  await app.travel("1m");
+  expect(app.runs.sort()).toEqual([0, 1]);
+  expect(await app.cli("flush", "job0", "--all")).toMatchObject({ code: 2 });
+});
+
+test("inspect and list name the limit that holds a key", async () => {
+  const by = (event) => event.tenant;
+  const app = await deploy({
+    ...POLICIES.unique,
+    rateLimit: [
+      { limit: 100, per: "1s" },
+      { limit: 1, per: "1h", by },
+    ],
+  });
+  for (const id of ["a", "b"]) {
+    await app.publish({ id, tenant: "acme" });
+    await app.travel();
+  }
+  expect(await outputsOf(app, "inspect job0 b", "list job0")).toEqual([
+    expect.stringContaining("Waits in line at the rate limit of 1 per 1h for each tenant"),
+    expect.stringMatching(/^b .* rateLimit \(1 per 1h for each tenant\)/m),
+  ]);
+});
+
+test("inspect asks for the group of a batch's key", async () => {
+  const app = await deploy({ batch: { ...POLICIES.batch.batch, groupBy: (event) => event.tenant } });
+  await app.publish({ id: "a", tenant: "acme" });
+  expect(await app.cli("inspect", "job0", "a")).toEqual(failure("--group"));
+  expect(await outputsOf(app, "inspect job0 a --group acme", "list job0")).toEqual([
+    expect.stringContaining("Waits for its window"),
+    expect.stringMatching(/^Group .*\nacme +1 /),
+  ]);
 });
 
 test("status points at repair after a purge, and repair fixes it", async () => {

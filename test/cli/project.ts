@@ -77,6 +77,12 @@ export async function newProject({ type = "module", without = [] } = {}) {
     directory,
     write,
     start,
+    /** Runs a TypeScript file of the user's, with its standard input left open. */
+    startScript(path, env) {
+      const options = { cwd: directory, env: { ...ISOLATED, ...env }, stdio: ["pipe", "ignore", "ignore"] };
+      children.push(spawn(process.execPath, ["--import", "tsx", path], options));
+      return children.at(-1);
+    },
     run: (args, env, input) => start(args, env, input).ended,
     async remove() {
       // Not SIGKILL, which could leave dev's bundler running.

@@ -27,6 +27,48 @@ test("one event, which a policy may turn away without that being a failure", asy
   expect(app.runs).toEqual([1]);
 });
 
+test("--window, --delay and --at set an event's time", async () => {
+  const app = await deploy(POLICIES.debounce);
+  const at = new Date(app.now() + 600_000).toISOString();
+  const timings = [
+    ["--window", "5s"],
+    ["--delay", "5m"],
+    ["--at", at],
+  ];
+  await Promise.all(timings.map((flags, n) => app.cli("publish", "job0", JSON.stringify({ id: n, n }), ...flags)));
+  for (const [duration, runs] of [
+    ["5s", [0]],
+    ["294s", [0]],
+    ["1s", [0, 1]],
+    ["299s", [0, 1]],
+    ["1s", [0, 1, 2]],
+  ]) {
+    await app.travel(duration);
+    expect(app.runs).toEqual(runs);
+  }
+});
+
+test.each([
+  ["--at tomorrow", "a time with its offset"],
+  ["--delay 5m --window 5s", "exclude each other"],
+  ["--window 1h", "above the job's maxWait"],
+])("%s is refused before anything is sent", async (flags, problem) => {
+  const app = await deploy(POLICIES.debounce);
+  const result = await app.cli("publish", "job0", '{"id":1}', ...flags.split(" "));
+  expect(result).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining(problem) });
+  expect(invocations(app)).toEqual([]);
+});
+
+test("an app with no producer says so", async () => {
+  const app = await deploy(POLICIES.debounce);
+  const [, output] = plane.stacks[app.name];
+  output.OutputValue = JSON.stringify({ ...JSON.parse(output.OutputValue), producer: undefined });
+  expect(await app.cli("publish", "job0", "1")).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("no producer"),
+  });
+});
+
 test.each([
   ["many lines", 600, {}, 3],
   ["large lines", 30, { text: "x".repeat(250_000) }, 6],

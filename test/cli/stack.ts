@@ -2,6 +2,7 @@
 import { createProducer } from "debounce-for/producer";
 import { afterAll, beforeAll } from "vitest";
 import { encodeManifest } from "../../lib/format/manifest.js";
+import { removeJob, tagQueues } from "../admin/deploys.js";
 import { rig, servers } from "../admin/rig.js";
 import { startControlPlane } from "./control-plane.js";
 import { newProject } from "./project.js";
@@ -34,4 +35,15 @@ export async function deploy(...options) {
   plane.functions[name] = (event) => app.run(() => createProducer(app.jobs)(event));
   const cli = (...args) => project.run([...args, "--stack", name], environment());
   return Object.assign(app, { name, cli });
+}
+
+/** `fill` gives `job0` its events. A deploy then removes it, and keeps `job1`. */
+export async function deployWithLeftover(removed, kept, fill) {
+  const app = await deploy(removed, kept);
+  await tagQueues(app.wiring);
+  await fill(app);
+  await removeJob(app.wiring, "job0");
+  const manifest = { wiring: app.wiring, producer: app.name, jobs: [app.jobs[1].settings] };
+  plane.stacks[app.name] = [{ OutputValue: encodeManifest(manifest) }];
+  return app;
 }

@@ -4,7 +4,10 @@ import { replay } from "debounce-for/replay";
 import { startTestApp } from "debounce-for/testing";
 import { expect, test, vi } from "vitest";
 import { currentRuntime } from "../../lib/aws/runtime.js";
-import { METRICS_LINE_BYTES, ROW_BYTES } from "../../lib/replay/usage.js";
+import { DEFAULT_PAYLOAD_BYTES } from "../../lib/replay/options.js";
+import { costOf } from "../../lib/replay/prices.js";
+import { METRICS_LINE_BYTES, ROW_BYTES, usageOf } from "../../lib/replay/usage.js";
+import { groupBy } from "../../lib/support/collections.js";
 import { parseDuration } from "../../lib/support/duration.js";
 import { randomFrom, START_MS } from "./traffic.js";
 
@@ -38,7 +41,7 @@ async function inTestApp(events, debounce, { isOneProcess = false, watch = (_run
       if (!isOneProcess) currentRuntime().memory.timers.clear();
       await publish(job, { key, index });
     }
-    await app.travel("2h");
+    await app.travel("4h");
     const delaysMs = events
       .map(({ key, time }, index) => runs.find((run) => run.key === key && run.index >= index).atMs - time)
       .sort((a, b) => a - b);
@@ -57,22 +60,50 @@ test.each([
   ["the default maxWait", 5, { window: "30s" }],
   ["marks that expire", 6, { window: "45s", maxWait: "never" }],
   ["hops of 900 s", 7, { window: "35m", maxWait: "90m" }],
+  ["leading", 9, { window: "5s", leading: true }],
+  ["leading, rounded to whole seconds", 10, { window: "300ms", leading: true }],
+  ["leading with maxWait, which is a throttle", 11, { window: "10s", maxWait: "10s", leading: true }],
 ])("replay and the test app agree on runs, delays and requests: %s", async (_, seed, debounce) => {
-  const events = traffic(seed, parseDuration(debounce.window, "window"));
-  const real = await inTestApp(events, debounce);
-  const { settings, busiestKeys } = await replay(events, debounce);
-  const [{ runs, delayMs, requests }] = settings;
+  const all = traffic(seed, parseDuration(debounce.window, "window"));
+  // A consumer for each key, as replay assumes.
+  for (const events of groupBy(all, ({ key }) => key)) {
+    const real = await inTestApp(events, debounce);
+    const { settings, busiestKeys } = await replay(events, debounce);
+    const [{ runs, delayMs, requests }] = settings;
 
-  expect({ runs, delayMs }).toEqual({ runs: real.runs.length, delayMs: real.delayMs });
-  for (const { key, runs, timeline } of busiestKeys) {
-    const realTimesMs = real.runs.filter((run) => run.key === key).map((run) => run.atMs);
-    expect(runs).toEqual([realTimesMs.length]);
-    expect(realTimesMs).toEqual(expect.arrayContaining(timeline.waits[0].map((wait) => wait.runAtMs)));
+    expect({ runs, delayMs }).toEqual({ runs: real.runs.length, delayMs: real.delayMs });
+    const timesMs = busiestKeys[0].timeline.waits[0].map((wait) => wait.runAtMs);
+    expect(real.runs.map((run) => run.atMs)).toEqual(expect.arrayContaining(timesMs));
+    expect(requests).toEqual({ ...real.requests, tableReads: expect.any(Number) });
+    // Timers of one key that arrive in one batch share a read.
+    expect(real.requests.tableReads).toBeLessThanOrEqual(requests.tableReads);
+    expect(real.requests.tableReads).toBeGreaterThan(0.75 * requests.tableReads);
   }
-  expect(requests).toEqual({ ...real.requests, tableReads: requests.messagesSent });
-  // Timers of one key that arrive in one batch share a read.
-  expect(real.requests.tableReads).toBeLessThanOrEqual(requests.tableReads);
-  expect(real.requests.tableReads).toBeGreaterThan(0.75 * requests.tableReads);
+});
+
+test.each([false, true])(
+  "keys that share a consumer get the same runs, at nearly that cost (leading: %s)",
+  async (leading) => {
+    const debounce = { window: "5s", maxWait: "12s", leading };
+    const events = traffic(12, 5000);
+    const real = await inTestApp(events, debounce);
+    const [{ runs, delayMs, requests, dollars }] = (await replay(events, debounce)).settings;
+
+    expect({ runs, delayMs }).toEqual({ runs: real.runs.length, delayMs: real.delayMs });
+    expect(requests.messagesSent).toBe(real.requests.messagesSent);
+    const realCost = costOf(usageOf(real.requests, events.length, runs, DEFAULT_PAYLOAD_BYTES));
+    expect(Math.abs(dollars.total / realCost.total - 1)).toBeLessThan(0.03);
+  },
+);
+
+test("a wait of hours, which the engine keeps in its calendar, gives the same runs", async () => {
+  const debounce = { window: "3h" };
+  const events = traffic(13, 3 * 3_600_000, 1000);
+  const real = await inTestApp(events, debounce);
+  const { settings, warnings } = await replay(events, debounce);
+
+  expect(settings).toMatchObject([{ runs: real.runs.length, delayMs: real.delayMs }]);
+  expect(warnings).toContainEqual(expect.stringContaining("over an hour"));
 });
 
 test("one long-lived publisher gets the same runs for fewer requests than replay counts", async () => {

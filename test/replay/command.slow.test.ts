@@ -32,8 +32,14 @@ const run = (args, input = "") =>
   spawnSync(process.execPath, ["cli.mjs", ...args.split(" ")], { cwd: folder, input, encoding: "utf8" });
 
 test("it imports the product's policies and nothing of AWS", () => {
-  expect(modules).toContain("lib/policies/timing.ts");
+  expect(modules).toContain("lib/policies/debounce.ts");
   expect(modules.filter((path) => /@aws|@smithy|lib\/aws/.test(path))).toEqual([]);
+});
+
+test("--leading runs the first event of a burst at once, and says so", () => {
+  const { stdout } = run("events.csv --window 30s --leading");
+  expect(stdout).toContain("With leading:");
+  expect(stdout).toMatch(/^30s +5m +3 +0\.0% +0ms +30s +30s /m);
 });
 
 test("it prints a row for each window, and writes the page", () => {

@@ -24,7 +24,7 @@ test("the 99th percentile leaves out the worst hundredth", async () => {
 
 test("SQS rounds a delay up to a second, and needs a hop for every 900", async () => {
   expect((await first(at([0]), { window: "300ms" })).delayMs.worst).toBe(1000);
-  expect((await first(at([0]), { window: "1h" })).requests).toEqual({ messagesSent: 4, tableReads: 4, tableWrites: 3 });
+  expect((await first(at([0]), { window: "1h" })).requests).toEqual({ messagesSent: 4, tableReads: 5, tableWrites: 3 });
 });
 
 test("an event at the very end of the window starts a new burst", async () => {
