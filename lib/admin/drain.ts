@@ -2,7 +2,7 @@ import type { Backend } from "../aws/backend.js";
 import { pastRow, tableKey } from "../format/address.js";
 import { type DeadLetter, decodeMessage } from "../format/messages.js";
 import { unpack } from "../format/packing.js";
-import { deadLetterQueue, rejectedQueue } from "../format/wiring.js";
+import { rejectedQueue } from "../format/wiring.js";
 import type { Timing } from "../job/options.js";
 import { groupBy, inParallel } from "../support/collections.js";
 import { type ErrorSummary, invalidArgument, quote, summarize } from "../support/errors.js";
@@ -39,10 +39,11 @@ export async function drainLeftover(app: Backend, name: string, options: DrainOp
   const { runtime, wiring } = app;
   const { queues, isDeployed, rowPages } = await openLeftover(app, name, options);
   // `redrive` needs the rows that tell whether a newer event has come.
-  const canMove = ({ isOfTable }: { isOfTable: boolean }) => name === PRODUCER || (isDeployed && isOfTable);
+  const canMove = ({ isOfTable, successor }: (typeof queues)[number]) =>
+    name === PRODUCER || (isOfTable && successor !== undefined);
   if (!options.publish && !(queues.every(canMove) && (isDeployed || name === PRODUCER))) {
     throw invalidArgument(
-      `The events of ${quote(name)} must be published again. Pass publish, as in { publish: (payload) => publish(newJob, payload) }.`,
+      `The events of ${quote(name)} must be published again. Pass publish, as in { publish: (payload, timing) => publish(newJob, payload, timing) }.`,
     );
   }
 
@@ -70,7 +71,7 @@ export async function drainLeftover(app: Backend, name: string, options: DrainOp
   }
 
   // What has no function left to read it can still be read in the rejected queue.
-  const otherwise = name === PRODUCER ? rejectedQueue(wiring.queuePrefix) : deadLetterQueue(wiring.queuePrefix, name);
+  const otherwise = rejectedQueue(wiring.queuePrefix);
   // Dead letters go first, since what waits is newer.
   for (const queue of queues) {
     if (canMove(queue)) result.moved += await moveMessages(runtime, queue.url, queue.successor ?? otherwise, options);

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import * as z from "zod";
-import { queuesOf } from "../admin/deploys.js";
-import { POLICIES, servers } from "../admin/rig.js";
+import { queuesOf, tagQueues } from "../admin/deploys.js";
+import { POLICIES, rig, servers } from "../admin/rig.js";
 import { deployWithLeftover, environment, project } from "./stack.js";
 
 test("status tells of a removed job, and its events are drained to another at their own times", async () => {
@@ -53,6 +53,15 @@ test("clear deletes nothing until it is confirmed, and never a deployed job", as
 
   expect(await app.cli("leftovers", "clear", "job0", "--yes")).toMatchObject({ code: 0 });
   expect((await app.cli("leftovers")).stdout).toBe("Nothing was left behind.\n");
+});
+
+test("a drain ends if an app of release 0.1 has a job of the same name", async () => {
+  const other = await rig(POLICIES.debounce);
+  onTestFinished(() => tagQueues(other.wiring));
+  const app = await deployWithLeftover(POLICIES.debounce, POLICIES.debounce, ({ kill }) => kill({ id: "a", n: 1 }));
+  expect(await app.cli("leftovers", "drain", "job0", "--to", "job1")).toMatchObject({ code: 0 });
+  await app.travel("1m");
+  expect(app.runs).toEqual([1]);
 });
 
 test("status works for a role that may not list queues, and says what it could not see", async () => {

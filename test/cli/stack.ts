@@ -2,8 +2,8 @@
 import { createProducer } from "debounce-for/producer";
 import { afterAll, beforeAll } from "vitest";
 import { encodeManifest } from "../../lib/format/manifest.js";
-import { removeJob, tagQueues } from "../admin/deploys.js";
-import { rig, servers } from "../admin/rig.js";
+import { removeJob, taggedRig } from "../admin/deploys.js";
+import { servers } from "../admin/rig.js";
 import { startControlPlane } from "./control-plane.js";
 import { newProject } from "./project.js";
 
@@ -28,7 +28,7 @@ export const environment = () => ({
 
 /** The stack and its producer have the app's name. */
 export async function deploy(...options) {
-  const app = await rig(...options);
+  const app = await taggedRig(...options);
   const { name } = app.wiring;
   const manifest = encodeManifest({ wiring: app.wiring, producer: name, jobs: app.jobs.map((job) => job.settings) });
   plane.stacks[name] = [{ OutputValue: "https://example.com" }, { OutputValue: manifest }];
@@ -40,7 +40,6 @@ export async function deploy(...options) {
 /** `fill` gives `job0` its events. A deploy then removes it, and keeps `job1`. */
 export async function deployWithLeftover(removed, kept, fill) {
   const app = await deploy(removed, kept);
-  await tagQueues(app.wiring);
   await fill(app);
   await removeJob(app.wiring, "job0");
   const manifest = { wiring: app.wiring, producer: app.name, jobs: [app.jobs[1].settings] };
