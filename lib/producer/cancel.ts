@@ -19,5 +19,6 @@ export async function cancel(job: Job, key?: Key, options: CancelOptions = {}): 
 
 export function makeCancellation(backend: Backend, job: Job, key: unknown, options: unknown): Cancellation {
   const cancels = cancelSelector(job.settings, key, options);
-  return { backend, key: cancels.key ?? "", runKey: (job.batched ? cancels.group : cancels.key) ?? "", cancels };
+  const runKey = (job.batched ? cancels.group : cancels.key) ?? "";
+  return { backend, key: cancels.key ?? "", runKey, cancels, apply: cancelEvents };
 }

@@ -30,6 +30,8 @@ export interface Publication extends Offered {
 export interface Cancellation extends Offered {
   json?: undefined;
   cancels: Selector;
+  /** It comes with the offer, so that a bundle which never cancels does not hold it. */
+  apply(backend: Backend, cancels: Selector, sent?: SourceTime): Promise<unknown>;
 }
 
 export const orderOfOffer = ({ backend, version, sent }: Publication): Order =>

@@ -1,5 +1,4 @@
 import { emitMetrics } from "../aws/metrics.js";
-import { cancelEvents } from "../protocol/layouts/cancel.js";
 import type { Outcome } from "../protocol/stored-event.js";
 import { groupBy, inParallel } from "../support/collections.js";
 import { DebounceForError, quote, summarize } from "../support/errors.js";
@@ -48,7 +47,7 @@ export async function publishOffers(offers: readonly Offer[]): Promise<Receipt[]
       }
     }
     await inParallel(cancellations, ({ index, offer }) =>
-      cancelEvents(offer.backend, offer.cancels, offer.sent).then(
+      offer.apply(offer.backend, offer.cancels, offer.sent).then(
         () => (receipts[index] = { offer, outcome: "cancelled", isCollapsed: false }),
         (error) => fail(index, publishFailed(offer, error)),
       ),
