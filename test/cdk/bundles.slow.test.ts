@@ -1,3 +1,4 @@
+import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
@@ -5,6 +6,7 @@ import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { promisify } from "node:util";
 import { App } from "aws-cdk-lib";
 import { Bucket } from "aws-cdk-lib/aws-s3";
 import { Secret } from "aws-cdk-lib/aws-secretsmanager";
@@ -13,12 +15,14 @@ import { handle } from "debounce-for/consumer";
 import { startTestApp } from "debounce-for/testing";
 import { build } from "esbuild";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
+import { createResources, environmentFor, startServers } from "../../lib/local/servers.js";
 import * as jobs from "./fixtures/jobs.js";
 import { pushes, uploads } from "./fixtures/sources.js";
 import { deployed, fixture, newApp, newFunction, newStack } from "./stack.js";
 
 const outdir = mkdtempSync(join(tmpdir(), "debounce-for-bundles-"));
 afterAll(() => rmSync(outdir, { recursive: true }));
+const bundlingApp = () => new App({ outdir, builtinCloudFormationValidation: false });
 
 test.each(["cjs", "esm"])(
   "a %s bundle that only publishes has no CDK or consumer, and is under 450 KiB",
@@ -43,7 +47,7 @@ test.each(["cjs", "esm"])(
 );
 
 test("synth bundles a handler without running it, and makes a producer from the definitions", async () => {
-  const stack = newStack("Shop", {}, new App({ outdir }));
+  const stack = newStack("Shop", {}, bundlingApp());
   const app = newApp(stack, { producer: { definitions: fixture("jobs") } }, [jobs.unique]);
   const { fn } = deployed(stack);
   const codeOf = (lambda) => join(outdir, `asset.${fn(lambda).Code.S3Key.replace(".zip", "")}`);
@@ -55,20 +59,30 @@ test("synth bundles a handler without running it, and makes a producer from the 
   onTestFinished(testApp.stop);
   expect(await handler({ job: "unique", payload: { id: 1 } })).toMatchObject({ ok: true, accepted: true });
 
-  const load = (lambda) => createRequire(import.meta.url)(join(codeOf(lambda), "index.cjs")).handler;
-  expect(await load(app.healer)()).toMatchObject([{ job: "unique", overdue: 0 }]);
-  expect(load(app.node.findChild("Reclaim").node.findChild("Function"))).toBeTypeOf("function");
+  const reclaim = app.node.findChild("Reclaim").node.findChild("Function");
+  expect(createRequire(import.meta.url)(join(codeOf(reclaim), "index.cjs")).handler).toBeTypeOf("function");
+
+  // In a process of its own, since the SDK's paginators take no client of another copy.
+  const servers = await startServers();
+  onTestFinished(servers.stop);
+  const env = {
+    ...process.env,
+    ...environmentFor(servers, await createResources(servers, "shop", [jobs.unique.settings])),
+  };
+  const script = 'require("./index.cjs").handler().then(JSON.stringify).then(console.log)';
+  const { stdout } = await promisify(execFile)(process.execPath, ["-e", script], { cwd: codeOf(app.healer), env });
+  expect(JSON.parse(stdout)).toMatchObject([{ job: "unique", overdue: 0 }]);
 });
 
 test("definitions that lack a job are refused", () => {
   const elsewhere = defineJob({ name: "elsewhere", withoutOverlapping: true });
-  const stack = newStack("Lacking", {}, new App({ outdir }));
+  const stack = newStack("Lacking", {}, bundlingApp());
   const make = () => newApp(stack, { consumers: [{ job: elsewhere, target: newFunction(stack) }] });
   expect(make).toThrow(/does not export the job "elsewhere"/);
 });
 
 test("a source's bundle and a target's take an upload to the target, and each holds only its own part", async () => {
-  const stack = newStack("Site", {}, new App({ outdir }));
+  const stack = newStack("Site", {}, bundlingApp());
   const consumers = [{ job: jobs.debounced, target: newFunction(stack, "Builder") }];
   const app = newApp(stack, { consumers, producer: undefined, selfHealing: false, removalPolicy: "destroy" });
   const source = app.addSource(uploads, { bucket: new Bucket(stack, "Uploads") });

@@ -15,8 +15,10 @@ import * as sources from "./fixtures/sources.js";
 export const fixture = (name) => fileURLToPath(new URL(`fixtures/${name}.ts`, import.meta.url));
 export const entry = fixture("handler");
 
-/** Bundling takes a second for each function, so only the tests that are about it have it. */
-export function newStack(name = "Shop", props = {}, app = new App({ context: { "aws:cdk:bundling-stacks": [] } })) {
+/** Bundling takes a second for each function, and the CDK's own validation four, so only their own tests have them. */
+const quickApp = () => new App({ builtinCloudFormationValidation: false, context: { "aws:cdk:bundling-stacks": [] } });
+
+export function newStack(name = "Shop", props = {}, app = quickApp()) {
   return new Stack(app, name, props);
 }
 

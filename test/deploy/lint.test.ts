@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { App } from "aws-cdk-lib";
 import { Key } from "aws-cdk-lib/aws-kms";
 import { Bucket } from "aws-cdk-lib/aws-s3";
 import { Topic } from "aws-cdk-lib/aws-sns";
@@ -29,8 +30,9 @@ test("cfn-lint accepts the example", async () => {
   expectClean((await prepareExample({ env }, directory)).templateFile);
 });
 
-test("cfn-lint accepts every kind of job, with every feature of the construct", () => {
-  const stack = newStack();
+test("cfn-lint and the CDK's own rules accept every kind of job, with every feature of the construct", () => {
+  const context = { "aws:cdk:bundling-stacks": [], "@aws-cdk/core:validateAgainstDefaultRules": true };
+  const stack = newStack("Shop", {}, new App({ context }));
   const key = new Key(stack, "Key");
   const alarmTopic = new Topic(stack, "Alarms", { masterKey: key, enforceSSL: true });
   const app = newApp(stack, { encryptionKey: key, alarmTopic }, Object.values(jobs));
