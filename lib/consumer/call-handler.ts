@@ -9,6 +9,8 @@ import { checkOptions, only } from "../support/check-options.js";
 import { endsWithin } from "../support/clock.js";
 import { formatDuration, parseDuration } from "../support/duration.js";
 import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
+import { startRunSpan } from "../telemetry/run-span.js";
+import type { RunOutcome } from "../telemetry/tracer.js";
 import type { Invocation } from "./invocation.js";
 import type { Opened } from "./open-events.js";
 import type { BatchRun, Run } from "./run.js";
@@ -66,14 +68,20 @@ export async function callHandler(
   const events = opened.map(({ event }) => event);
   const hops = 1 + Math.max(...opened.map(({ stored }) => stored.hops ?? 0));
   const call = () => scope.run(() => consumer.handler(consumer.job.batched ? events : events[0], run));
+  const span = startRunSpan(
+    runtime.clock,
+    { job: job.name, ...facts },
+    opened.map(({ stored }) => stored),
+  );
   const work = runtime
-    .userCode(async () => withRuntime({ ...runtime, hops }, call))
+    .userCode(() => span.around(async () => withRuntime({ ...runtime, hops }, call)))
     .catch((error) => {
       ending ??= controller.signal.aborted ? { type: "aborted" } : { type: "failed", error, permanent: false };
     });
   const stopWatching = watched && watch(backend, watched, controller);
   const hasEnded = await endsWithin(runtime.clock, job.timeoutMs, work);
   stopWatching?.();
+  span.end(!hasEnded || failedItems.size > 0 ? "failed" : ((ending?.type as RunOutcome) ?? "succeeded"));
   if (hasEnded) return { ending: ending ?? { type: "succeeded" }, failedItems, isHung: false };
 
   // A handler that returns after this may only have given up, so the run has failed whatever it does next.

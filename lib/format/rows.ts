@@ -52,7 +52,7 @@ export interface EventRow extends Stored, Order {
   lastError?: { name: string; message: string };
   /** How many runs in a row have each published the next with no wait. */
   hops?: number;
-  /** The trace context of its publish. */
+  /** The W3C `traceparent` of its publish, if that was traced and sampled. */
   trace?: string;
   /** The latest of the times below. */
   barredUntilMs?: number;

@@ -6,6 +6,7 @@ import type { CancelOptions, Key } from "../job/select.js";
 import { makeCancellation } from "../producer/cancel.js";
 import { makeOffer } from "../producer/offer.js";
 import { invalidArgument, quote } from "../support/errors.js";
+import { formatTraceparent } from "../telemetry/traceparent.js";
 import type { SqlClient } from "./table.js";
 
 /** Checks the event as `publish` would, and adds it to the client's transaction. A relay publishes it after the commit. */
@@ -19,7 +20,8 @@ export async function publishInTransaction<Event, Input>(
   // A delay counts from now, however late the relay comes.
   const { dueAtMs } = offer.timing;
   const when = dueAtMs === undefined ? { window: timing?.window } : { at: new Date(dueAtMs) };
-  await insert(client, job, { payload: JSON.parse(offer.json), ...when });
+  const traceparent = offer.span && formatTraceparent(offer.span);
+  await insert(client, job, { payload: JSON.parse(offer.json), ...when, traceparent });
 }
 
 /** The same for `cancel`. The relay keeps it in order with the key's publishes. */

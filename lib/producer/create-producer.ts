@@ -1,6 +1,7 @@
 import type { Job } from "../job/define-job.js";
 import type { Outcome } from "../protocol/stored-event.js";
 import type { ErrorCode } from "../support/errors.js";
+import { currentSpan } from "../telemetry/tracer.js";
 import { type BatchReply, type Ending, type Intake, ingest, reportFailures } from "./ingest.js";
 import { connect } from "./offer.js";
 import { offerOf, readJobs } from "./records.js";
@@ -24,7 +25,7 @@ export function createProducer(jobs: Iterable<Job>): ProducerHandler {
         kept: exact,
         carrier,
         async offers() {
-          const offer = await offerOf(byName, record, sent);
+          const offer = await offerOf(byName, record, sent, carrier?.span ?? currentSpan());
           if (!isExact && offer.json) refuseRounded(offer.json);
           return [offer];
         },

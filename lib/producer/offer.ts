@@ -11,6 +11,8 @@ import { inChain } from "../policies/loops.js";
 import { orderOf, type SourceTime, versionOrder } from "../policies/order.js";
 import { demandOf } from "../protocol/gate/limits.js";
 import type { Keys } from "../protocol/layouts/put.js";
+import type { SpanIds } from "../telemetry/traceparent.js";
+import { currentSpan } from "../telemetry/tracer.js";
 
 /** A publish or a cancel that has passed every check, and has not been written yet. */
 export type Offer = Publication | Cancellation;
@@ -25,6 +27,8 @@ export interface Publication extends Offered {
   json: string;
   version: Order;
   timing: EventTiming & { hops?: number };
+  /** Where it was published, if that is traced. */
+  span?: SpanIds;
 }
 
 export interface Cancellation extends Offered {
@@ -58,6 +62,7 @@ export async function makeOffer(backend: Backend, job: Job, payload: unknown, wh
     runKey: job.batched ? readRunKey(job, event) : key,
     json,
     timing,
+    span: currentSpan(),
     version: versionOrder(readVersion(job, event)),
   };
 }

@@ -4,6 +4,7 @@ import type { Job } from "../job/define-job.js";
 import { jobsByName } from "../job/job-set.js";
 import type { SourceTime } from "../policies/order.js";
 import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
+import { parseTraceparent, type SpanIds } from "../telemetry/traceparent.js";
 import { makeCancellation } from "./cancel.js";
 import { connect, makeOffer, type Offer } from "./offer.js";
 
@@ -20,6 +21,7 @@ const Publish = v.strictObject({
   window: anything,
   delay: anything,
   at: anything,
+  traceparent: anything,
 });
 const Cancel = v.strictObject({
   job: v.string(),
@@ -34,7 +36,13 @@ export function readJobs(jobs: Iterable<Job>, caller: string): { byName: Map<str
   return { byName, anyJob };
 }
 
-export async function offerOf(jobs: Map<string, Job>, input: unknown, sent?: SourceTime): Promise<Offer> {
+/** `span` is for a record that has no `traceparent` of its own. */
+export async function offerOf(
+  jobs: Map<string, Job>,
+  input: unknown,
+  sent?: SourceTime,
+  span?: SpanIds,
+): Promise<Offer> {
   const record = readRecord(input);
   const job = jobs.get(record.job);
   if (!job) {
@@ -47,8 +55,8 @@ export async function offerOf(jobs: Map<string, Job>, input: unknown, sent?: Sou
       const { key, ...options } = record.cancel;
       return { ...makeCancellation(backend, job, key, options), sent };
     }
-    const { job: _, payload, ...timing } = record;
-    return { ...(await makeOffer(backend, job, payload, timing)), sent };
+    const { job: _, payload, traceparent, ...timing } = record;
+    return { ...(await makeOffer(backend, job, payload, timing)), sent, span: parseTraceparent(traceparent) ?? span };
   } catch (error) {
     if (!/^INVALID_(ARGUMENT|DURATION)$/.test(Object(error).code)) throw error;
     throw new DebounceForError("INVALID_RECORD", (error as Error).message);

@@ -44,7 +44,7 @@ async function take(home: Backend, source: ServiceSource, lambdaEvent: unknown):
         const offers = await callOn(source, record, carrier);
         // Lambda parses an event that comes straight from the bus.
         if (source.from === "eventbridge" && !carrier) for (const { json } of offers) if (json) refuseRounded(json);
-        return offers.map((offer) => ({ ...offer, sent }));
+        return offers.map((offer) => ({ ...offer, sent, ...(carrier?.span && { span: carrier.span }) }));
       },
     }),
   );

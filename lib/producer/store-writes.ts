@@ -5,6 +5,7 @@ import { addressOf, put } from "../protocol/layouts/put.js";
 import { announceItems } from "../protocol/layouts/set.js";
 import type { Outcome } from "../protocol/stored-event.js";
 import { groupBy, inParallel } from "../support/collections.js";
+import { formatTraceparent } from "../telemetry/traceparent.js";
 import type { Write } from "./collapse.js";
 import { orderOfOffer } from "./offer.js";
 
@@ -57,13 +58,14 @@ export async function storeWrites(writes: readonly Write[]): Promise<Map<Write, 
         if (previous && "error" in previous) results.set(write, previous);
         else {
           await attempt([write], async (backend) => {
-            const { json, timing, sent } = offer;
+            const { json, timing, sent, span } = offer;
             const event = {
               token: backend.runtime.newId(),
               json,
               order: orderOfOffer(offer),
               count,
               sentAtMs: sent?.atMs,
+              trace: span && formatTraceparent(span),
             };
             const { outcome, isNew, needsTimer } = await put(backend, offer, { ...event, ...timing });
             results.set(write, { outcome });

@@ -1,5 +1,6 @@
 // The least that tells AWS's envelopes apart. The producer and the sources both take events out of them.
 import * as v from "valibot";
+import { parseXRayHeader, type SpanIds } from "../telemetry/traceparent.js";
 
 export const SqsEvent = v.object({
   Records: v.array(
@@ -26,11 +27,14 @@ export interface Carrier {
   receives: number;
   /** Set where order is kept. Once one fails, so must those behind it in its lane. */
   lane?: string;
+  /** Where it was sent, if that is traced. */
+  span?: SpanIds;
 }
 
 export function carrierOf(record: v.InferOutput<typeof SqsEvent>["Records"][number]): Carrier {
   const { messageId, attributes, eventSourceARN } = record;
   // A standard queue's messages can have a group too, which gives fairness and no order.
   const lane = eventSourceARN?.endsWith(".fifo") ? (attributes?.MessageGroupId ?? "") : undefined;
-  return { id: messageId, receives: Number(attributes?.ApproximateReceiveCount ?? 1), lane };
+  const span = parseXRayHeader(attributes?.AWSTraceHeader);
+  return { id: messageId, receives: Number(attributes?.ApproximateReceiveCount ?? 1), lane, span };
 }

@@ -102,8 +102,8 @@ describe("in a project with no optional package", () => {
     );
   });
 
-  test("every entry but the construct's loads, with the same names both ways, and the command runs", async () => {
-    const entries = JSON.stringify(ENTRIES.filter((entry) => !entry.endsWith("/cdk")));
+  test("every entry that needs no peer loads, with the same names both ways, and the command runs", async () => {
+    const entries = JSON.stringify(ENTRIES.filter((entry) => !/\/(cdk|opentelemetry)$/.test(entry)));
     project.write(
       "entries.cjs",
       `const names = (module) => Object.keys(module).sort();
