@@ -1,50 +1,58 @@
-// A Lambda container. Its calls reach the real SDK clients when the scheduler says so, or never.
-import { BatchGetItemCommand } from "@aws-sdk/client-dynamodb";
+// A Lambda container, or an operator's terminal: the Runtime that it gives the product, and its death.
+import { AFTERLIFE_MS, call, LATEST_LANDING_MS } from "./network.js";
 import { MAX_SKEW_MS } from "./scenario.js";
-
-/** A request that was on its way can still land this long after its sender has died. */
-export const AFTERLIFE_MS = 2000;
-const SDK_TRIES = 3;
-const never = () => new Promise(() => {});
 
 export class Process {
   diedAtMs;
+  /** A call of its own failed, or may still land, so it cannot know what it has stored. */
+  isInDoubt = false;
+  hasWritten = false;
   #mourners = [];
 
-  constructor(world, name) {
-    const { scheduler, wiring, history } = world;
-    this.world = world;
-    this.name = name;
+  /** `release` is the product or a past release. The name's letter is P, C or O: publisher, consumer or operator. */
+  constructor(world, name, release = world.product) {
+    const { scheduler, wiring, history, clients } = world;
+    Object.assign(this, { world, name, release }, scheduler.stamp("born"));
     const skewMs = scheduler.strikes("skew") ? Math.round(scheduler.between(-MAX_SKEW_MS, MAX_SKEW_MS)) : 0;
-    this.runtime = {
-      process: this,
-      dynamo: Object.create(world.table.client, {
-        send: { value: (command) => this.#call(command, () => this.#toTable(command)) },
-      }),
-      sqs: { send: (command) => this.#call(command, () => world.queues.send(command)) },
+    // A paginator checks the client's class.
+    const client = (service, tries) =>
+      Object.create(clients[service], { send: { value: (command) => call(this, service, command, tries) } });
+    this.runtime = release.createRuntime({
+      dynamo: client("dynamo", 3),
+      dynamoOnce: client("dynamo", 1),
+      sqs: client("sqs", 3),
       wirings: () => [wiring],
       clock: {
         now: () => scheduler.nowMs + skewMs,
-        after: (ms, callback) => scheduler.after(ms, () => this.isAlive && callback()),
+        after: (ms, callback) => scheduler.after(ms, () => void (this.isAlive && this.run(callback))),
       },
       newId: () => `id${scheduler.moment()}`,
       random: scheduler.random,
       log: (entry) => this.isAlive && (history.board.add(entry) || scheduler.tell(name, `log: ${entry.message}`)),
-      userCode: (work) => (this.isAlive ? work() : never()),
+      userCode: (work) => (this.isAlive ? work() : new Promise(() => {})),
       endProcess: () => {
         this.kill("ends itself");
         throw new Error("ended");
       },
-      memory: { timers: new Map(), changes: new Map() },
-    };
+    });
+    this.runtime.process = this;
   }
 
   get isAlive() {
     return this.diedAtMs === undefined;
   }
 
+  run(work) {
+    return this.release.withRuntime(this.runtime, work);
+  }
+
   onDeath(callback) {
     this.#mourners.push(callback);
+  }
+
+  /** Calls back once nothing that it has sent can land any more. */
+  whenSilent(callback) {
+    this.world.scheduler.after((this.isInDoubt ? LATEST_LANDING_MS : AFTERLIFE_MS) + 1, callback);
   }
 
   kill(how) {
@@ -54,60 +62,10 @@ export class Process {
     for (const callback of this.#mourners) callback();
   }
 
-  /** Plays the network, and the SDK's retries, whose own waits would run on the real clock. */
-  async #call(command, apply) {
-    const { scheduler } = this.world;
-    for (let tries = 1; ; tries++) {
-      if (scheduler.strikes("crash")) this.kill("crashes before a call");
-      if (!this.isAlive) return never();
-      const isThrottled = scheduler.strikes("throttle");
-      const isLost = !isThrottled && scheduler.strikes("lostReply");
-
-      const reply = await new Promise((resolve) =>
-        scheduler.after(this.#latencyMs(), async () => {
-          if (scheduler.nowMs > this.diedAtMs + AFTERLIFE_MS) return;
-          const [result] = isThrottled ? [] : await Promise.allSettled([apply()]);
-          if (result?.reason && result.reason.name !== "ConditionalCheckFailedException") throw result.reason;
-          scheduler.tell(this.name, `${describe(command, result)}${isLost ? " (reply lost)" : ""}`);
-          if (scheduler.strikes("crash")) this.kill("crashes after a call");
-          scheduler.after(this.#latencyMs(), () => this.isAlive && resolve(result));
-        }),
-      );
-      if (reply && !isLost) return reply.reason ? Promise.reject(reply.reason) : reply.value;
-      if (tries === SDK_TRIES || scheduler.random() < 0.3) {
-        scheduler.count("failedCall");
-        throw Object.assign(new Error("injected"), { name: isLost ? "TimeoutError" : "ThrottlingException" });
-      }
-    }
+  /** Any error but one that a fault explains is the product's own. */
+  report(error) {
+    const isExplained = (cause) => cause && (cause.isInjected || isExplained(cause.cause));
+    if (!this.isAlive || isExplained(error) || (this.isInDoubt && error.name?.match(/DebounceFor|PublishMany/))) return;
+    this.world.history.errors.push(`${this.name} threw ${error.stack}`);
   }
-
-  #latencyMs() {
-    const { scheduler, scenario } = this.world;
-    if (!scheduler.strikes("stall")) return scheduler.between(1, 10);
-    // A publisher's Lambda can be frozen in the middle of a call, and go on minutes later.
-    const isFrozen = this.name.startsWith("P") && scheduler.random() < 0.03;
-    return isFrozen ? 400_000 : scheduler.between(0, 3 * Math.min(scenario.windowMs, 2000));
-  }
-
-  async #toTable(command) {
-    const { scheduler, table } = this.world;
-    const [[name, request] = []] = Object.entries(command.input.RequestItems ?? {});
-    if (!(request?.Keys.length > 1 && scheduler.strikes("partialBatch"))) return table.send(command);
-    const [first, ...rest] = request.Keys;
-    const reply = await table.send(
-      new BatchGetItemCommand({ RequestItems: { [name]: { ...request, Keys: [first] } } }),
-    );
-    return { ...reply, UnprocessedKeys: { [name]: { Keys: rest } } };
-  }
-}
-
-function describe({ constructor: { name }, input }, result) {
-  const row = result?.value?.Attributes ?? result?.value?.Item ?? {};
-  const { pk, sk, format, ...fields } = row;
-  const shown = Object.entries(fields).map(([field, value]) => `${field}=${Object.values(value)[0]}`);
-  const target = input.Key
-    ? `${input.Key.pk.S} ${input.Key.sk.S}`
-    : (input.MessageBody ?? JSON.stringify(input.Entries ?? ""));
-  const outcome = !result ? "throttled" : result.reason ? "condition failed" : shown.join(" ");
-  return `${name.replace("Command", "")} ${target}${input.DelaySeconds ? ` +${input.DelaySeconds}s` : ""} -> ${outcome}`;
 }

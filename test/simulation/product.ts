@@ -1,6 +1,7 @@
-// What the simulation drives. It is passed in, so that a copy with a shortcut can take its place.
-export { repair } from "../../lib/admin/index.js";
-export { currentRuntime, withRuntime } from "../../lib/aws/runtime.js";
+// What the simulation drives. It is passed in, so that a copy with a shortcut, or a past release, can take its place.
+export * as admin from "../../lib/admin/index.js";
+export { createRuntime, currentRuntime, withRuntime } from "../../lib/aws/runtime.js";
 export { handle } from "../../lib/consumer/index.js";
-export { defineJob, publish, publishMany } from "../../lib/index.js";
+export * as main from "../../lib/index.js";
+export { functionTimeoutSeconds, visibilityTimeoutSeconds } from "../../lib/job/limits.js";
 export { createProducer } from "../../lib/producer/index.js";

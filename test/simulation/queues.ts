@@ -1,95 +1,115 @@
-// SQS and its Lambda mapping: at least once, in any order, late at times.
-
+// SQS: at least once, in any order, late at times. lambda.ts takes from the timer queues.
 import { timerQueue } from "../../lib/format/wiring.js";
-import { functionTimeoutSeconds, visibilityTimeoutSeconds } from "../../lib/job/limits.js";
-import { AFTERLIFE_MS, Process } from "./process.js";
+import { refusal } from "./clients.js";
+
+const LONGEST_HIDING_MS = 12 * 3_600_000;
 
 export class SimulatedQueues {
-  /** Nothing is delivered before this time. */
-  pausedUntilMs = 0;
-  #ready = new Map();
-  #invocations = 0;
+  /** The messages of queues that no consumer takes from. */
+  #kept = [];
+  #receipts = new Map();
 
-  constructor(world, checkedQueues) {
+  constructor(world) {
     this.world = world;
-    this.checkedQueues = checkedQueues;
   }
 
-  async send(command) {
-    const { QueueUrl, Entries } = command.input;
-    const reply = await this.checkedQueues.client.send(command);
-    this.checkedQueues.bodiesIn(QueueUrl).length = 0;
-    const failed = Entries?.filter(() => this.world.scheduler.strikes("partialBatch")) ?? [];
-    for (const entry of Entries ?? [command.input]) if (!failed.includes(entry)) this.#accept(QueueUrl, entry);
-    const Successful = reply.Successful?.filter(({ Id }) => !failed.some((entry) => entry.Id === Id));
-    return { ...reply, Successful, Failed: failed.map(({ Id }) => ({ Id, Code: "InternalError" })) };
+  serve(action, request) {
+    const { QueueUrl, Entries } = request;
+    const single = this[action.replace(/Batch$/, "")].bind(this);
+    if (!Entries) return single(request);
+    if (Entries.length < 1 || Entries.length > 10) throw refusal("InvalidBatch", `It has ${Entries.length} entries.`);
+    const reply = { Successful: [], Failed: [] };
+    for (const { Id, ...entry } of Entries) {
+      try {
+        if (this.world.scheduler.strikes("partialBatch")) {
+          this.world.scheduler.disturb("partialBatch");
+          reply.Failed.push({ Id, Code: "InternalError", SenderFault: false });
+        } else reply.Successful.push({ Id, ...single({ QueueUrl, ...entry }) });
+      } catch (error) {
+        if (error.body?.__type !== "MessageNotInflight") throw error;
+        reply.Failed.push({ Id, Code: "MessageNotInflight", SenderFault: true });
+      }
+    }
+    return reply;
   }
 
-  #accept(QueueUrl, { MessageBody: body, DelaySeconds }) {
-    const { scheduler, wiring, history } = this.world;
+  SendMessage({ QueueUrl, MessageBody: body, DelaySeconds = 0 }) {
+    const { scheduler, wiring, history, lambda } = this.world;
+    if (!Number.isInteger(DelaySeconds) || DelaySeconds < 0 || DelaySeconds > 900 || body.length > 2 ** 20) {
+      throw refusal("InvalidParameterValue", `${body.length} characters with a delay of ${DelaySeconds} s.`);
+    }
     const job = wiring.jobs.findIndex((name) => timerQueue(wiring.queuePrefix, name) === QueueUrl);
-    if (job < 0) history.letters.push({ ...JSON.parse(body), at: scheduler.moment() });
-    else {
-      const message = { job, messageId: `m${scheduler.moment()}`, body, isDeleted: false };
+    const message = { job, QueueUrl, id: `m${scheduler.moment()}`, body, sentAtMs: scheduler.nowMs, receives: 0 };
+    if (job < 0) {
+      this.#kept.push(Object.assign(message, { visibleAtMs: 0 }));
+      const id = JSON.parse(body).payload?.id;
+      if (id) history.letters.push({ event: history.eventsById.get(id), message, ...scheduler.stamp("at") });
+    } else {
       const lateMs = () => scheduler.pick([300, 3000, 3000, 30_000, 400_000]) * scheduler.random();
       const delayMs = 1000 * DelaySeconds;
-      scheduler.after(delayMs + (scheduler.strikes("late") ? lateMs() : 0), () => this.#offer(message));
+      this.#show(message, scheduler.strikes("late") ? scheduler.disturb("late", delayMs + lateMs()) : delayMs);
       // A second delivery of the same message: deleting either deletes it.
-      if (scheduler.strikes("duplicate")) scheduler.after(delayMs + lateMs(), () => this.#offer(message, true));
+      if (scheduler.strikes("duplicate")) scheduler.after(delayMs + lateMs(), () => lambda.offer(message, true));
     }
+    return { MessageId: message.id };
   }
 
-  #offer(message, isCopy = false) {
+  ReceiveMessage({ QueueUrl, MaxNumberOfMessages = 1, VisibilityTimeout = 30 }) {
+    const visible = this.#in(QueueUrl).filter(({ visibleAtMs }) => visibleAtMs <= this.world.scheduler.nowMs);
+    const Messages = visible.slice(0, MaxNumberOfMessages).map((message) => {
+      const { messageId, body, receiptHandle, attributes } = this.receive(message, 1000 * VisibilityTimeout);
+      return { MessageId: messageId, Body: body, ReceiptHandle: receiptHandle, Attributes: attributes };
+    });
+    return { Messages };
+  }
+
+  DeleteMessage({ ReceiptHandle }) {
+    const { message } = this.#receipts.get(ReceiptHandle);
+    message.deleted ??= this.world.scheduler.moment();
+    message.stopShowing?.();
+    return {};
+  }
+
+  ChangeMessageVisibility({ QueueUrl, ReceiptHandle, VisibilityTimeout }) {
+    const { nowMs } = this.world.scheduler;
+    const { message, atMs, round } = this.#receipts.get(ReceiptHandle) ?? {};
+    if (message?.QueueUrl !== QueueUrl) throw refusal("ReceiptHandleIsInvalid", "It is not of this queue.");
+    const ms = 1000 * VisibilityTimeout;
+    if (!Number.isInteger(VisibilityTimeout) || ms < 0 || nowMs + ms > atMs + LONGEST_HIDING_MS) {
+      throw refusal("InvalidParameterValue", `VisibilityTimeout is ${VisibilityTimeout}.`);
+    }
+    if (message.deleted || round !== message.round || message.visibleAtMs <= nowMs) {
+      throw refusal("MessageNotInflight", "It is deleted, visible, or has been received again.");
+    }
+    this.#show(message, ms);
+    return {};
+  }
+
+  GetQueueAttributes({ QueueUrl }) {
+    return { Attributes: { ApproximateNumberOfMessages: String(this.#in(QueueUrl).length) } };
+  }
+
+  /** Returns the record that Lambda would make of it. A copy leaves the message's visibility as it is. */
+  receive(message, hiddenMs, isCopy = false) {
     const { scheduler } = this.world;
-    if (message.isDeleted && !isCopy) return;
-    const ready = this.#ready.get(message.job) ?? new Map();
-    this.#ready.set(message.job, ready.set(message, isCopy && ready.get(message) !== false));
-    const dispatch = () => {
-      if (scheduler.nowMs < this.pausedUntilMs) {
-        return void scheduler.after(this.pausedUntilMs - scheduler.nowMs + scheduler.between(0, 100), dispatch);
-      }
-      const batch = [];
-      for (let room = scheduler.pick([1, 10, 10]); room > 0 && ready.size > 0; room--) {
-        const delivery = scheduler.pick([...ready]);
-        ready.delete(delivery[0]);
-        batch.push(delivery);
-      }
-      if (batch.length > 0) this.#invoke(message.job, batch);
-    };
-    scheduler.after(scheduler.between(0, 50), dispatch);
+    const receiptHandle = `${message.id}/${++message.receives}`;
+    if (!isCopy) {
+      message.round = message.receives;
+      this.#show(message, hiddenMs);
+    }
+    this.#receipts.set(receiptHandle, { message, atMs: scheduler.nowMs, round: message.round });
+    const attributes = { ApproximateReceiveCount: String(message.receives), SentTimestamp: String(message.sentAtMs) };
+    return { eventSource: "aws:sqs", messageId: message.id, body: message.body, receiptHandle, attributes };
   }
 
-  #invoke(job, batch) {
-    const { scheduler, product, deployed } = this.world;
-    const { handler } = deployed()[job];
-    const process = new Process(this.world, `C${++this.#invocations}`);
-    const Records = batch.map(([message]) => message);
-    scheduler.tell(process.name, `receives ${Records.map(({ body }) => JSON.parse(body).id).join(" ")}`);
-    for (const [message, isCopy] of batch) {
-      if (!isCopy) scheduler.after(1000 * visibilityTimeoutSeconds(handler.job.settings), () => this.#offer(message));
-    }
+  #in(QueueUrl) {
+    return this.#kept.filter((message) => message.QueueUrl === QueueUrl && !message.deleted);
+  }
 
-    const timeoutMs = 1000 * functionTimeoutSeconds(handler.job.settings);
-    const deadlineMs = scheduler.nowMs + timeoutMs;
-    const spare = scheduler.after(timeoutMs, () => {
-      scheduler.count("lambdaTimeout");
-      process.kill("is killed at its deadline");
-    });
-    process.onDeath(() => {
-      spare();
-      scheduler.after(AFTERLIFE_MS + 1, () => Object.assign(process, { silentAt: scheduler.moment() }));
-    });
-
-    const context = { getRemainingTimeInMillis: () => deadlineMs - scheduler.nowMs };
-    const onReply = ({ batchItemFailures }) => {
-      if (!process.isAlive) return;
-      for (const message of Records) {
-        const hasFailed = batchItemFailures.some(({ itemIdentifier }) => itemIdentifier === message.messageId);
-        if (!hasFailed && !scheduler.strikes("partialBatch")) message.isDeleted = true;
-      }
-      process.kill("returns");
-    };
-    const onError = (error) => process.isAlive && scheduler.after(0, () => Promise.reject(error));
-    product.withRuntime(process.runtime, () => handler({ Records }, context)).then(onReply, onError);
+  #show(message, afterMs) {
+    const { scheduler, lambda } = this.world;
+    message.stopShowing?.();
+    message.visibleAtMs = scheduler.nowMs + afterMs;
+    if (message.job >= 0) message.stopShowing = scheduler.after(afterMs, () => lambda.offer(message));
   }
 }

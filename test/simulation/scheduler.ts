@@ -2,31 +2,40 @@
 import { setImmediate } from "node:timers/promises";
 import { Agenda } from "../../lib/testing/agenda.js";
 
-const MOST_STEPS = 20_000;
-
 export class Scheduler {
-  nowMs = Date.UTC(2030, 0, 1);
+  startMs = Date.UTC(2030, 0, 1);
+  nowMs = this.startMs;
   /** From then on, no fault is injected. */
   calmAtMs = Number.POSITIVE_INFINITY;
   /** How often each kind of fault struck. */
   injected = {};
-  story = [];
+  /** When faults held things up: `{ fault, fromMs, untilMs }`. */
+  disturbances = [];
   #agenda = new Agenda();
   #moments = 0;
-  #startMs = this.nowMs;
 
-  constructor(random, rates) {
-    this.random = random;
-    this.rates = rates;
+  /** Each step is told to `story`, if there is one. */
+  constructor(random, rates, story) {
+    Object.assign(this, { random, rates, story });
   }
 
+  /** Returns a function that calls it off. */
   after(ms, action) {
     return this.#agenda.add(this.nowMs + Math.max(0, Math.round(ms)), action);
+  }
+
+  sleep(ms) {
+    return new Promise((resolve) => this.after(ms, resolve));
   }
 
   /** Orders what happens within one millisecond, too. */
   moment() {
     return ++this.#moments;
+  }
+
+  /** The present, as `start` and `startMs` or the like. */
+  stamp(name) {
+    return { [name]: this.moment(), [`${name}Ms`]: this.nowMs };
   }
 
   between(min, max) {
@@ -47,13 +56,19 @@ export class Scheduler {
     this.injected[fault] = (this.injected[fault] ?? 0) + 1;
   }
 
+  /** Notes that a fault has its effect for `ms` from now, and returns that. */
+  disturb(fault, ms = 0) {
+    this.disturbances.push({ fault, fromMs: this.nowMs, untilMs: this.nowMs + ms });
+    return ms;
+  }
+
   tell(who, what) {
-    this.story.push(`${((this.nowMs - this.#startMs) / 1000).toFixed(3).padStart(10)} ${who.padEnd(5)} ${what}`);
+    this.story?.push(`${((this.nowMs - this.startMs) / 1000).toFixed(3).padStart(10)} ${who.padEnd(5)} ${what}`);
   }
 
   /** Returns whether everything came to rest. */
-  async run() {
-    for (let steps = 0; steps < MOST_STEPS; steps++) {
+  async run(mostSteps) {
+    for (let steps = 0; steps < mostSteps; steps++) {
       await setImmediate();
       if (this.#agenda.nextAtMs === Number.POSITIVE_INFINITY) return true;
       this.nowMs = this.#agenda.nextAtMs;

@@ -7,7 +7,7 @@ import { Command, Option } from "commander";
 import * as v from "valibot";
 import { startSimulator } from "./play.js";
 import * as product from "./product.js";
-import { PROFILES } from "./scenario.js";
+import { PROFILES } from "./profiles.js";
 import { catchShortcut, SHORTCUTS } from "./shortcuts.js";
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
@@ -16,18 +16,18 @@ const options = new Command("simulate")
   .option("--schedules <count>", "how many to run", whole, 10_000)
   .option("--from <seed>", "the first seed", whole, 1)
   .option("--seed <seed>", "replay one schedule, and print every step", whole)
-  .addOption(new Option("--profile <name>", "the kind of scenario").choices(Object.keys(PROFILES)).default("all"))
+  .addOption(
+    new Option("--profile <name>", "the kind of scenario").choices(["all", ...Object.keys(PROFILES)]).default("all"),
+  )
+  .option("--workers <count>", "how many processes play them", whole, availableParallelism())
   .option("--shortcuts", "put in each known shortcut, and show that it is caught")
   .parse()
   .opts();
 
-async function withSimulator(work) {
-  const simulator = await startSimulator();
-  await work(simulator).finally(simulator.stop);
-}
-
 async function replay(simulator) {
-  const { scenario, story, broken } = await simulator.play(product, options.seed, options.profile);
+  const { scenario, story, broken } = await simulator.play(product, options.seed, options.profile, {
+    tellsStory: true,
+  });
   console.log([JSON.stringify(scenario), ...story, ...broken].join("\n"));
   if (broken.length > 0) process.exitCode = 1;
 }
@@ -43,24 +43,30 @@ async function tryShortcuts(simulator) {
 async function work(simulator) {
   const [index, workers] = JSON.parse(process.env.SIMULATION_SHARE);
   for (let seed = options.from + index; seed < options.from + options.schedules; seed += workers) {
-    const { broken, injected, history } = await simulator.play(product, seed, options.profile);
+    const { broken, injected, history, scenario } = await simulator.play(product, seed, options.profile);
     const counts = { events: history.events.length, runs: history.runs.length, deadLetters: history.letters.length };
-    await new Promise((resolve) => process.send({ seed, broken, counts: { ...counts, ...injected } }, resolve));
+    const result = { seed, broken, profile: scenario.profile, counts: { ...counts, ...injected } };
+    await new Promise((resolve) => process.send(result, resolve));
   }
   process.disconnect();
 }
 
 async function lead() {
-  const workers = availableParallelism();
+  const { workers } = options;
+  const seedsByRule = {};
   const totals = {};
   let played = 0;
   let failed = 0;
-  const onResult = ({ seed, broken, counts }) => {
+  const onResult = ({ seed, broken, profile, counts }) => {
     for (const [name, count] of Object.entries(counts)) totals[name] = (totals[name] ?? 0) + count;
     if (++played % 500 === 0) console.log(`${played} of ${options.schedules}`);
     if (broken.length === 0) return;
     failed++;
-    console.log(`${broken.join("\n")}\n  Replay it: npm run simulate -- --profile ${options.profile} --seed ${seed}`);
+    for (const rule of new Set(broken.map((sentence) => sentence.split(":")[0]))) {
+      seedsByRule[rule] ??= [];
+      seedsByRule[rule].push(seed);
+    }
+    console.log(`${broken.join("\n")}\n  Replay it: npm run simulate -- --profile ${profile} --seed ${seed}`);
   };
   const start = (index) => {
     const env = { ...process.env, SIMULATION_SHARE: JSON.stringify([index, workers]) };
@@ -68,11 +74,14 @@ async function lead() {
   };
   await Promise.all(Array.from({ length: workers }, (_, index) => start(index)));
   console.table(totals);
+  for (const [rule, seeds] of Object.entries(seedsByRule)) {
+    console.log(`${rule}: broken in ${seeds.length}, such as seeds ${seeds.slice(0, 8).join(", ")}`);
+  }
   console.log(`${played} schedules were played, and ${failed} broke a promise.`);
   if (failed > 0 || played < options.schedules) process.exitCode = 1;
 }
 
-if (options.seed !== undefined) await withSimulator(replay);
-else if (options.shortcuts) await withSimulator(tryShortcuts);
-else if (process.env.SIMULATION_SHARE) await withSimulator(work);
+if (options.seed !== undefined) await replay(await startSimulator());
+else if (options.shortcuts) await tryShortcuts(await startSimulator());
+else if (process.env.SIMULATION_SHARE) await work(await startSimulator());
 else await lead();

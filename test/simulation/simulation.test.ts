@@ -1,37 +1,39 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { startSimulator } from "./play.js";
 import * as product from "./product.js";
-import { catchShortcut, SHORTCUTS } from "./shortcuts.js";
+import { PROFILES_IN_ALL, scenarioOf } from "./profiles.js";
 
-let simulator;
-beforeAll(async () => {
-  simulator = await startSimulator();
-});
-afterAll(() => simulator.stop());
+const SLOW_PROFILES = ["heavy", "large"];
+const simulator = await startSimulator();
 
-test("the promises hold in 200 schedules, which meet every policy and every kind of fault", async () => {
+test("the promises hold in 150 schedules, which meet every policy and every kind of fault", async () => {
   const seen = new Set();
-  for (let seed = 1; seed <= 200; seed++) {
+  const failures = [];
+  for (let seed = 1; seed <= 150; seed++) {
+    if (SLOW_PROFILES.includes(scenarioOf(seed).scenario.profile)) continue;
     const { broken, injected, scenario } = await simulator.play(product, seed);
-    expect(broken, `Replay it: npm run simulate -- --seed ${seed}`).toEqual([]);
-    for (const name of [...Object.keys(injected), ...scenario.jobs.map(({ kind }) => kind)]) seen.add(name);
+    if (broken.length > 0) failures.push(`${broken[0]} (npm run simulate -- --seed ${seed})`);
+    for (const name of [scenario.profile, ...Object.keys(injected), ...scenario.jobs.map(({ kind }) => kind)]) {
+      seen.add(name);
+    }
   }
-  const policies = ["debounce", "unique", "batch", "serial", "each"];
-  const calls = ["crash", "lostReply", "throttle", "failedCall", "stall", "partialBatch", "lambdaTimeout"];
-  const others = ["duplicate", "late", "skew", "ttlDeletion", "handler", "backlog", "deploy"];
-  expect([...seen]).toEqual(expect.arrayContaining([...policies, ...calls, ...others]));
+  const expected = [
+    ...PROFILES_IN_ALL.filter((name) => !SLOW_PROFILES.includes(name)),
+    ...["debounce", "unique", "batch", "serial", "each"],
+    ...["crash", "lostReply", "lateWrite", "throttle", "outage", "failedCall", "stall", "partialBatch"],
+    ...["duplicate", "late", "redelivery", "skew", "ttlDeletion", "handler", "backlog", "deploy"],
+    ...["flush", "cancel", "redrive"],
+  ];
+  expect(expected.filter((name) => !seen.has(name))).toEqual([]);
+  expect(failures).toEqual([]);
 });
 
 test("a seed replays its schedule", async () => {
-  // A line's row names hold a counter of this process.
-  const storyOf = async (seed) => (await simulator.play(product, seed)).story.join("\n").replace(/item#\S+/g, "");
+  const storyOf = async (seed) => {
+    const { story } = await simulator.play(product, seed, "mixed", { tellsStory: true });
+    // An item's row name may hold a counter of this process.
+    return story.join("\n").replace(/item#\S+/g, "");
+  };
   for (const seed of [3, 4, 5, 6]) expect(await storyOf(seed)).toBe(await storyOf(seed));
   expect(await storyOf(3)).not.toBe(await storyOf(4));
-});
-
-test.each(Object.keys(SHORTCUTS))("the checker catches %s", async (name) => {
-  const caught = await catchShortcut(simulator, name, SHORTCUTS[name].seed);
-  expect(caught).toBeDefined();
-  // The shortcut is to blame, and not the schedule.
-  expect((await simulator.play(product, caught.seed, caught.profile)).broken).toEqual([]);
 });

@@ -1,43 +1,105 @@
-// dynalite, with the TTL deletion that it lacks.
-import { DeleteItemCommand, ScanCommand } from "@aws-sdk/client-dynamodb";
-import { unmarshall } from "@aws-sdk/util-dynamodb";
+// dynalite's validations and actions on a store of our own, which adds the TTL and a partition's write limit.
+import { createRequire } from "node:module";
+import { Readable } from "node:stream";
+import { refusal } from "./clients.js";
+
+const require = createRequire(import.meta.url);
+const { checkTypes, checkValidations, toLowerFirst } = require("dynalite/validations");
+const { createKey, itemSize, MAX_SIZE } = require("dynalite/db");
+const ACTIONS = Object.fromEntries(
+  ["GetItem", "BatchGetItem", "Query", "Scan", "UpdateItem", "DeleteItem"].map((name) => [
+    name,
+    {
+      act: require(`dynalite/actions/${toLowerFirst(name)}`),
+      ...require(`dynalite/validations/${toLowerFirst(name)}`),
+    },
+  ]),
+);
+
+const WRITE_UNITS_A_SECOND = 1000;
+const DESCRIPTION = {
+  AttributeDefinitions: ["pk", "sk"].map((AttributeName) => ({ AttributeName, AttributeType: "S" })),
+  KeySchema: [
+    { AttributeName: "pk", KeyType: "HASH" },
+    { AttributeName: "sk", KeyType: "RANGE" },
+  ],
+};
 
 export class SimulatedTable {
+  #rows = new Map();
   #expiries = new Map();
+  #partitions = new Map();
 
-  constructor({ scheduler, scenario, wiring }, client) {
-    Object.assign(this, { scheduler, lateMs: scenario.ttlLateMs, TableName: wiring.table, client });
+  constructor({ scheduler, scenario }) {
+    Object.assign(this, { scheduler, scenario });
   }
 
-  async send(command) {
-    const reply = await this.client.send(command);
-    const { pk, sk, ttl } = reply.Attributes ?? {};
-    if (pk) {
-      const id = `${sk.S} ${pk.S}`;
-      this.#expiries.get(id)?.();
-      const expire = () => {
-        this.scheduler.count("ttlDeletion");
-        this.scheduler.tell("TTL", `deletes ${pk.S} ${sk.S}`);
-        return this.#delete({ pk, sk });
-      };
-      this.#expiries.set(id, ttl && this.scheduler.after(1000 * ttl.N + this.lateMs - this.scheduler.nowMs, expire));
+  get rows() {
+    return [...this.#rows.values()].map(({ pk, sk }) => ({ pk: pk.S, sk: sk.S }));
+  }
+
+  async serve(action, request) {
+    const { act, types, custom } = ACTIONS[action];
+    const items = {
+      lock: (_, work) => work((done) => done),
+      get: (key, done) => done(null, this.#rows.get(key)),
+      put: (key, row, done) => done(this.#write(key, row)),
+      del: (key, done) => done(this.#write(key, undefined)),
+      createValueStream: (range) => Readable.from(this.#range(range, request.Limit)),
+    };
+    const store = {
+      options: { maxItemSize: MAX_SIZE },
+      getTable: (_, done) => done(null, DESCRIPTION),
+      getItemDb: () => items,
+    };
+    const data = checkTypes(request, types);
+    checkValidations(data, types, custom, store);
+    try {
+      return await new Promise((resolve, reject) => act(store, data, (e, reply) => (e ? reject(e) : resolve(reply))));
+    } catch (error) {
+      if (!error.body?.__type.endsWith("ConditionalCheckFailedException")) throw error;
+      // A write is billed also when its condition fails.
+      const row = this.#rows.get(createKey(request.Key, DESCRIPTION));
+      const Item = request.ReturnValuesOnConditionCheckFailure === "ALL_OLD" ? row : undefined;
+      throw this.#bill(request.Key.pk.S, [row]) ?? Object.assign(error, { body: { ...error.body, Item } });
     }
-    return reply;
   }
 
-  async rows() {
-    return (await this.#scan()).map((row) => unmarshall(row));
+  #range({ gt, gte, lt, lte, reverse }, limit) {
+    const isIn = (key) => !(key <= gt || key < gte || key >= lt || key > lte);
+    const keys = [...this.#rows.keys()].filter(isIn).sort();
+    return (reverse ? keys.reverse() : keys).slice(0, limit).map((key) => this.#rows.get(key));
   }
 
-  async empty() {
-    for (const { pk, sk } of await this.#scan()) await this.#delete({ pk, sk });
+  /** Returns a refusal if the partition has no units left. */
+  #write(key, row) {
+    const { scheduler, scenario } = this;
+    const old = this.#rows.get(key);
+    const { pk, sk } = row ?? old ?? {};
+    const throttled = pk && this.#bill(pk.S, [old, row]);
+    if (throttled) return throttled;
+    if (row) this.#rows.set(key, row);
+    else this.#rows.delete(key);
+
+    const expire = () => {
+      scheduler.count("ttlDeletion");
+      scheduler.tell("TTL", `deletes ${pk.S} ${sk.S}`);
+      this.#rows.delete(key);
+    };
+    this.#expiries.get(key)?.();
+    this.#expiries.set(
+      key,
+      row?.ttl && scheduler.after(1000 * row.ttl.N + scenario.ttlLateMs - scheduler.nowMs, expire),
+    );
   }
 
-  async #scan() {
-    return (await this.client.send(new ScanCommand({ TableName: this.TableName }))).Items;
-  }
-
-  #delete(Key) {
-    return this.client.send(new DeleteItemCommand({ TableName: this.TableName, Key }));
+  /** A unit for each KB of the row, before or after, whichever is larger. A partition saves up one second's worth. */
+  #bill(pk, rows) {
+    if (!this.scenario.load) return undefined;
+    const { nowMs } = this.scheduler;
+    const units = Math.max(...rows.map((row) => (row ? Math.ceil(itemSize(row) / 1024) : 1)));
+    const busyUntilMs = Math.max(nowMs, this.#partitions.get(pk) ?? 0) + (1000 * units) / WRITE_UNITS_A_SECOND;
+    if (busyUntilMs > nowMs + 1000) return refusal("ThrottlingException", "The partition is over its limit.");
+    this.#partitions.set(pk, busyUntilMs);
   }
 }

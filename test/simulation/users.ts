@@ -1,79 +1,168 @@
 // The user's side: publishers, and handlers that behave or do not. Both write down what they saw.
-import { AFTERLIFE_MS, Process } from "./process.js";
+import { createHash } from "node:crypto";
+import { TIMEOUT_MS } from "./jobs.js";
+import { Process } from "./process.js";
+
+/** The visibility timeout of the ingress queue. */
+const INGRESS_HIDDEN_MS = 360_000;
+
+/** Text that does not compress below the three quarters that its alphabet allows. */
+const noise = (id, length) =>
+  createHash("shake128", { outputLength: 0.75 * length })
+    .update(String(id))
+    .digest("base64");
 
 /** Publishes events of one job in one call. */
-export function publishFrom(world, containers, events) {
-  const { scheduler, product, scenario, history, deployed } = world;
-  const slot = events[0].publisher % scenario.publishers;
-  if (!containers[slot]?.isAlive) containers[slot] = new Process(world, `P${events[0].id}`);
-  const process = containers[slot];
-  const { job } = deployed()[events[0].job];
-  const payloads = events.map(({ id, key, group, rank }) => ({ id, key, group, rank }));
-  scheduler.tell(process.name, `publishes ${JSON.stringify(payloads)} to ${job.name}`);
-
+export function publishFrom(world, plans) {
+  const { scheduler, scenario, history, deployed, containers } = world;
+  const { job, release, settings } = deployed()[plans[0].job];
+  const slot = plans[0].publisher % scenario.publishers;
   // Of events in one call, the later is the newer.
-  const call = scheduler.moment();
-  for (const event of events) history.events.push(Object.assign(event, { start: call, call }));
-  const end = (failedIndexes, outcome = undefined) => {
-    const at = scheduler.moment();
-    for (const [index, event] of events.entries()) {
-      if (event.end === undefined) Object.assign(event, { end: at, isAcked: !failedIndexes.includes(index), outcome });
-    }
-  };
-  const all = [...events.keys()];
-  process.onDeath(() => scheduler.after(AFTERLIFE_MS + 1, () => end(all)));
+  const begun = scheduler.stamp("start");
+  const events = plans.map((plan, index) => ({ ...plan, ...begun, id: history.events.length + index + 1 }));
+  for (const event of events) {
+    history.events.push(event);
+    history.eventsById.set(event.id, event);
+  }
+  if (!containers[slot]?.isAlive || containers[slot].release !== release) {
+    containers[slot] = new Process(world, `P${events[0].id}`, release);
+  }
+  const process = containers[slot];
+  const payloads = events.map(({ id, key, group, rank, cost, bytes }) => {
+    return { id, key, group, rank, cost, ...(bytes && { noise: noise(id, bytes) }) };
+  });
+  const shown = events.slice(0, 10).map(({ id, key, rank, timing }) => JSON.stringify({ id, key, rank, ...timing }));
+  scheduler.tell(process.name, `publishes ${events.length} to ${job.name}: ${shown}`);
 
-  product
-    .withRuntime(process.runtime, async () => {
-      if (scenario.jobs[events[0].job].order === "source") {
-        const Records = payloads.map((payload, index) => ({
+  let isOver = false;
+  const end = (hasFailed, outcome = undefined) => {
+    if (isOver) return;
+    isOver = true;
+    const failed = events.filter((_, index) => hasFailed(index));
+    const ended = scheduler.stamp("end");
+    for (const [index, event] of events.entries()) {
+      if (!hasFailed(index)) Object.assign(event, ended, { isAcked: true, outcome });
+    }
+    scheduler.tell(process.name, `is done with ${events[0].id}: ${outcome ?? `${failed.length} failed`}`);
+    if (failed.length === 0) return;
+    process.whenSilent(() => {
+      const silent = scheduler.stamp("end");
+      for (const event of failed) Object.assign(event, silent, { isAcked: false });
+    });
+    if (settings.bySource) scheduler.after(INGRESS_HIDDEN_MS, () => publishAgain(world, failed));
+  };
+  process.onDeath(() => end(() => true));
+
+  const timingOf = ({ id }) => {
+    const { windowMs, delayMs, inMs } = history.eventsById.get(id).timing ?? {};
+    if (inMs !== undefined) return { at: new Date(begun.startMs + inMs) };
+    return { ...(windowMs && { window: `${windowMs}ms` }), ...(delayMs && { delay: `${delayMs}ms` }) };
+  };
+  const isTimed = events.some(({ timing }) => timing);
+  process
+    .run(async () => {
+      if (settings.bySource) {
+        const Records = payloads.map((payload) => ({
           eventSource: "aws:sqs",
-          messageId: String(index),
+          messageId: String(payload.id),
           body: JSON.stringify({ job: job.name, payload }),
-          attributes: { SentTimestamp: String(payload.rank) },
+          attributes: {
+            SentTimestamp: String(scheduler.startMs - 10_000 + payload.rank),
+            ApproximateReceiveCount: "1",
+          },
         }));
-        const { batchItemFailures } = await product.createProducer([job])({ Records });
-        return end(batchItemFailures.map(({ itemIdentifier }) => Number(itemIdentifier)));
+        const { batchItemFailures } = await release.createProducer([job])({ Records });
+        return end((index) => batchItemFailures.some((item) => item.itemIdentifier === Records[index].messageId));
       }
-      if (events.length === 1) return end([], (await product.publish(job, payloads[0])).outcome);
-      await product.publishMany(job, payloads);
-      end([]);
+      const [first] = payloads;
+      const { outcome } = await (events.length === 1
+        ? release.main.publish(job, first, isTimed ? timingOf(first) : undefined)
+        : release.main.publishMany(job, payloads, isTimed ? timingOf : undefined));
+      end(() => false, outcome);
     })
     .catch((error) => {
-      if (error.code !== "PUBLISH_FAILED") return scheduler.after(0, () => Promise.reject(error));
-      end(error.failed?.map(({ index }) => index) ?? all);
+      if (error.code !== "PUBLISH_FAILED") process.report(error);
+      const failed = new Set(error.failed?.map(({ index }) => index));
+      end((index) => !error.failed || failed.has(index) || index >= error.read);
     });
+}
+
+/** The same keys, versions and source times once more. New ids let the checker tell the deliveries apart. */
+export function publishAgain(world, events) {
+  world.scheduler.count("redelivery");
+  const plans = events.map(({ job, key, group, rank, cost, publisher }) => ({
+    job,
+    key,
+    group,
+    rank,
+    cost,
+    publisher,
+  }));
+  publishFrom(world, plans);
 }
 
 const MISCHIEF = ["throw", "throw", "hang", "giveUp", "crash", "retryAfter", "failPermanently", "failItem"];
 
-export function handlerOf(world, job) {
-  const { scheduler, product, history } = world;
+export function handlerOf(world, job, settings) {
+  const { scheduler, product, history, scenario } = world;
   return async (input, run) => {
     const { process, clock } = product.currentRuntime();
     const payloads = [input].flat();
-    const events = payloads.map(({ id }) => history.events.find((event) => event.id === id));
+    const events = payloads.map(({ id }) => history.eventsById.get(id));
     const poison = events.find((event) => event.poison)?.poison;
     const act = poison ?? (scheduler.strikes("handler") ? scheduler.pick(MISCHIEF) : "succeed");
-    const record = { job, key: run.key, events, act, process, start: scheduler.moment(), startMs: scheduler.nowMs };
-    Object.assign(record, { succeeded: [], failed: [] });
+    const record = { job, key: run.key, attempt: run.attempt, events, act, process, ...scheduler.stamp("start") };
+    Object.assign(record, { succeeded: [], failed: [], isPoisoned: poison !== undefined });
     history.runs.push(record);
+    process.hasRun = true;
+    if (payloads.some(({ id, noise: text }) => text !== undefined && text !== noise(id, text.length))) {
+      history.errors.push(`${process.name} was given a damaged payload`);
+    }
     scheduler.tell(process.name, `RUNS ${events.map(({ id }) => id)} of job${job}, and will ${act}`);
-    const end = () => {
-      record.end ??= scheduler.moment();
-    };
+    const end = () => record.end ?? Object.assign(record, scheduler.stamp("end"));
     process.onDeath(end);
     if (act !== "succeed" && act !== "retryAfter") record.failed = act === "failItem" ? events.slice(0, 1) : events;
 
-    await new Promise((resolve) => clock.after(scheduler.pick([5, 5, 1000, 4000, 9000]) * scheduler.random(), resolve));
+    const aborted = new Promise((resolve) => {
+      const onAbort = () => {
+        if (record.end === undefined && scheduler.nowMs < record.startMs + TIMEOUT_MS - 500) {
+          record.abortedAtMs = scheduler.nowMs;
+        }
+        resolve();
+      };
+      if (run.signal.aborted) onAbort();
+      else run.signal.addEventListener("abort", onAbort);
+    });
+    const workMs = scenario.workMs ?? scheduler.pick([5, 5, 1000, 4000, 9000]) * scheduler.random();
+    const worked = new Promise((resolve) => clock.after(workMs, resolve));
+    const heedsSignal = settings.abortOnNewer && act === "succeed" && scheduler.random() < 0.7;
+    await (heedsSignal ? Promise.race([worked, aborted]) : worked);
     if (act === "crash") process.kill("is killed by its handler");
     if (act === "crash" || act === "hang") await new Promise(() => {});
-    if (act === "giveUp") await new Promise((resolve) => run.signal.addEventListener("abort", resolve));
+    if (act === "giveUp") await aborted;
     end();
-    if (act === "throw") throw new Error("planned");
-    if (act === "retryAfter") return run.retryAfter(scheduler.pick(["1s", "20s", "10m"]));
+    if (record.abortedAtMs && (heedsSignal || act === "giveUp")) {
+      record.failed = [];
+      throw run.signal.reason;
+    }
+    if (act === "throw" || (act === "failItem" && !run.failItem)) throw new Error("planned");
+    if (act === "retryAfter") {
+      record.waitMs = scheduler.pick([1000, 20_000, 600_000]);
+      record.holdsAll = scenario.holdsAll && settings.rates.length > 0 && scheduler.random() < 0.5;
+      return run.retryAfter(`${record.waitMs}ms`, ...(record.holdsAll ? [{ all: true }] : []));
+    }
     if (act === "failPermanently") return run.failPermanently(new Error("planned"));
     if (act === "failItem") run.failItem(payloads[0], new Error("planned"));
-    record.succeeded = events.filter((event) => !record.failed.includes(event));
+    record.succeeded = record.failed.length === 0 ? events : events.slice(record.failed.length);
   };
+}
+
+/** A schema that takes its time in the consumer. */
+export function slowSchema({ product }, ms) {
+  async function validate(value) {
+    const { process, clock } = product.currentRuntime();
+    if (process.name.startsWith("C")) await new Promise((resolve) => clock.after(ms, resolve));
+    return { value };
+  }
+  return { "~standard": { version: 1, vendor: "simulation", validate } };
 }

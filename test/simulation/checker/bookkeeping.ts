@@ -1,0 +1,46 @@
+// Errors, the shape of batches, counters, and what is left in the table.
+import { isSet } from "../jobs.js";
+
+export function* thrown({ errors }) {
+  for (const error of errors) yield `error: ${error}`;
+}
+
+export function* misshapen({ runs, jobs }) {
+  for (const { job, key, events } of runs) {
+    const settings = jobs[job];
+    const isSound =
+      events.length <= (isSet(settings) ? settings.maxSize : 1) &&
+      new Set(events.map((event) => (settings.kind === "list" ? event : event.key))).size === events.length &&
+      events.every((event) => event.job === job && (isSet(settings) ? event.group : event.key) === key);
+    if (!isSound) yield `shape: a run of ${key} got the events ${events.map(({ id }) => id)}`;
+  }
+}
+
+/** Counters are exact while nothing is written twice, cut short, cancelled or redriven. */
+export function* miscounted({ board, jobs, struck, runs }) {
+  if (struck("crash", "lostReply", "lateWrite", "failedCall", "hotPartition", "lambdaTimeout")) return;
+  if (struck("cancel", "publisherCancel", "redrive") || runs.some(({ act }) => act === "crash")) return;
+  for (const { name } of jobs) {
+    const { published, debounced, duplicates, succeeded, deadLettered } = board.of(name);
+    if (published !== debounced + duplicates + succeeded + deadLettered) {
+      yield `counters: those of ${name} do not add up: ${JSON.stringify(board.of(name))}`;
+    }
+  }
+}
+
+/** A partition's limit is no fault: with no other, every publish succeeds and no success has to be repeated. */
+export function* unpaced({ scenario, disturbances, events, runs, invocations }) {
+  if (!scenario.load || disturbances.length > 0) return;
+  const refused = events.filter(({ isAcked }) => !isAcked).length;
+  if (refused > 0) yield `pace: ${refused} of ${events.length} events could not be published`;
+  const successes = runs.flatMap(({ succeeded }) => succeeded);
+  const again = successes.length - new Set(successes).size;
+  if (again > 0) yield `pace: ${again} events ran again after they had succeeded, in ${invocations.length} invocations`;
+}
+
+/** All rows with a TTL are gone by now. Until a repair, a publish or an operation that failed may have left one. */
+export function* leftBehind({ rows, events, operations, repairedAt }) {
+  const hasFailure = events.some(({ isAcked }) => !isAcked) || operations.some(({ process }) => process.isInDoubt);
+  if (!repairedAt && (hasFailure || operations.some(({ isDone }) => !isDone))) return;
+  for (const { pk, sk } of rows) yield `ttl: the row ${pk} ${sk} stays for ever`;
+}

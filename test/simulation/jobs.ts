@@ -1,0 +1,64 @@
+// A scenario's jobs, as plain settings for the checker and as options for `defineJob`.
+
+export const TIMEOUT_MS = 10_000;
+
+/** `list` is a batch that keeps every event. `each` has only a rate limit, and `plain` no policy at all. */
+export const isSet = ({ kind }) => kind === "batch" || kind === "list";
+export const hasWindow = (job) => job.kind === "debounce" || isSet(job);
+export const keepsLast = ({ kind }) => kind === "debounce" || kind === "batch";
+
+/** `deploy` is what a deploy has changed: the window by a `factor`, or the first job's `kind`. */
+export function settingsOf(scenario, index, deploy = {}) {
+  const plan = scenario.jobs[index];
+  const job = { ...plan, name: `job${index}`, kind: (index === 0 && deploy.kind) || plan.kind };
+  const windowMs = hasWindow(job) ? scenario.windowMs * (deploy.factor ?? 1) : 0;
+  const maxWaits = { never: Number.POSITIVE_INFINITY, undefined: Math.max(10 * windowMs, 300_000) };
+  const until = job.kind === "unique" ? plan.until : undefined;
+  return {
+    ...job,
+    windowMs,
+    maxWaitMs: maxWaits[plan.maxWait] ?? plan.maxWait * windowMs,
+    until,
+    forMs: plan.forMs ?? (until === "expired" ? 30_000 : undefined),
+    isVersioned: plan.order === "version" && (keepsLast(job) || job.kind === "unique"),
+    bySource: plan.order === "source",
+    rates: plan.isLimited || job.kind === "each" ? scenario.rates : [],
+    concurrency: plan.isPooled ? scenario.concurrency : undefined,
+    leading: plan.leading && hasWindow(job),
+    abortOnNewer: plan.abortOnNewer && hasWindow(job),
+  };
+}
+
+const ms = (value) => `${value}ms`;
+const groupOf = (payload) => payload.group;
+
+/** A tenant is a group, so that a batch has only one. */
+export function optionsOf(job) {
+  const { kind, maxWait, maxSize, concurrency } = job;
+  const timing = {
+    window: ms(job.windowMs),
+    maxWait: typeof maxWait === "number" ? ms(job.maxWaitMs) : maxWait,
+    ...(job.leading && { leading: true }),
+  };
+  const limitOf = ({ perMs, byTenant, hasCost, ...rest }) => ({
+    ...rest,
+    ...(perMs && { per: ms(perMs) }),
+    ...(byTenant && { by: groupOf }),
+    ...(hasCost && { cost: (payload) => payload.cost }),
+  });
+  return {
+    name: job.name,
+    timeout: ms(TIMEOUT_MS),
+    retry: { attempts: job.attempts, backoff: ms(job.backoffMs) },
+    ...(kind !== "list" && { key: (payload) => payload.key }),
+    ...(kind === "debounce" && { debounce: timing }),
+    ...(kind === "unique" && { unique: { until: job.until, for: job.forMs && ms(job.forMs) } }),
+    ...(isSet(job) && { batch: { ...timing, maxSize, groupBy: groupOf, ...(kind === "list" && { keep: "all" }) } }),
+    ...(kind === "serial" && { withoutOverlapping: true }),
+    ...(job.isLocked && { withoutOverlapping: { lock: "shared" } }),
+    ...(job.rates.length > 0 && { rateLimit: job.rates.map(limitOf) }),
+    ...(concurrency && { concurrency: limitOf(concurrency) }),
+    ...(job.isVersioned && { version: (payload) => payload.rank }),
+    ...(job.abortOnNewer && { abortOnNewer: true }),
+  };
+}

@@ -1,0 +1,48 @@
+// Flushes, cancels, redrives and pauses, each from a process of its own and under the same faults.
+import { isSet } from "./jobs.js";
+import { Process } from "./process.js";
+
+const CALLS = {
+  flush: ({ admin }, job, { key, group }) => (group ? admin.flush(job, undefined, { group }) : admin.flush(job, key)),
+  cancel: ({ admin }, job, { key, group }) => admin.cancel(job, key, group ? { group } : {}),
+  publisherCancel: ({ main }, job, { key, group }) => main.cancel(job, key, group ? { group } : {}),
+  redrive: ({ admin }, job) => admin.redrive(job),
+  pause: ({ admin }, job) => admin.pause(job),
+  resume: ({ admin }, job) => admin.resume(job),
+};
+
+export async function operate(world, plan) {
+  const { isDone, process } = await attempt(world, plan);
+  if (plan.action === "resume" && !isDone) await operate(world, plan);
+  if (plan.action !== "pause") return;
+  // Nobody can expect a resume to undo a pause that has yet to land.
+  if (process.isInDoubt) await new Promise((resolve) => process.whenSilent(resolve));
+  await world.scheduler.sleep(plan.forMs);
+  await operate(world, { ...plan, action: "resume" });
+}
+
+function attempt(world, plan) {
+  const { scheduler, history, deployed } = world;
+  const { job, release, settings } = deployed()[plan.job];
+  const type = plan.action === "publisherCancel" ? "cancel" : plan.action;
+  // An ordered list has no keys to cancel.
+  if (type === "cancel" && settings.kind === "list") return {};
+  const process = new Process(world, `O${history.operations.length + 1}`, release);
+  const operation = { ...plan, type, process, ...scheduler.stamp("start") };
+  history.operations.push(operation);
+  scheduler.count(plan.action);
+  scheduler.tell(process.name, `${plan.action} of ${job.name} ${plan.key}`);
+
+  return new Promise((resolve) => {
+    const end = (isDone) => resolve(Object.assign(operation, scheduler.stamp("end"), { isDone }));
+    process.onDeath(() => operation.isDone || process.whenSilent(() => end(false)));
+    const target = { key: plan.key, group: isSet(settings) && plan.group };
+    process
+      .run(async () => CALLS[plan.action](release, job, target))
+      .then(
+        () => process.isAlive && end(true),
+        (error) => process.report(error),
+      )
+      .then(() => process.kill(operation.isDone ? "is done" : "fails"));
+  });
+}

@@ -1,0 +1,62 @@
+// Puts a scenario's publishes, operations, outages and deploy on the scheduler's agenda.
+import { hasWindow, isSet } from "./jobs.js";
+import { operate } from "./operators.js";
+import { publishAgain, publishFrom } from "./users.js";
+
+export function plan(world, jobs) {
+  const { scenario, scheduler } = world;
+  const { windowMs, backlog, deploy, outage, load } = scenario;
+  const isAfter = (step, index) => step && step.after % scenario.events.length === index;
+  let atMs = 0;
+  let call = [];
+
+  for (const [index, { gap, againMs, ...drawn }] of scenario.events.entries()) {
+    const key = drawn.key % scenario.keys;
+    const job = drawn.job % jobs.length;
+    const event = { ...drawn, job, key: `k${key}`, group: `k${key % 2}`, timing: timingOf(drawn, jobs[job]) };
+    atMs += gap * windowMs;
+    if (gap > 0 || call[0]?.job !== job) {
+      const events = [];
+      scheduler.after(atMs, () => publishFrom(world, events));
+      call = events;
+    }
+    if (!load) call.push(event);
+    else for (let n = 0; n < load.count; n++) call.push({ ...event, key: `k${n}`, bytes: load.bytes });
+    if (againMs && jobs[job].order) scheduler.after(atMs + againMs, () => publishAgain(world, [event]));
+
+    for (const operation of scenario.operations.filter((step) => isAfter(step, index))) {
+      const target = { job, key: event.key, group: event.group };
+      scheduler.after(atMs + operation.gap * windowMs, () => void operate(world, { ...operation, ...target }));
+    }
+    if (isAfter(deploy, index)) {
+      scheduler.count(deploy.isUpgrade ? "upgrade" : deploy.kind ? "policyChange" : "deploy");
+      world.deployedAtMs = scheduler.nowMs + atMs;
+    }
+    // It begins about when the event's timer fires.
+    if (isAfter(outage, index)) scheduler.after(atMs + Math.max(jobs[job].windowMs, 30), () => beginOutage(world));
+    if (isAfter(backlog, index)) {
+      scheduler.count("backlog");
+      scheduler.after(atMs, () => {
+        world.lambda.pausedUntilMs = scheduler.nowMs + scheduler.disturb("backlog", backlog.forMs);
+      });
+      // The next events come just before the consumers do.
+      if (backlog.delaysEvents) atMs += backlog.forMs - Math.min(2 * windowMs, backlog.forMs);
+    }
+  }
+  scheduler.calmAtMs = scheduler.nowMs + atMs + (backlog?.forMs ?? 0) + windowMs + scheduler.pick([10_000, 400_000]);
+}
+
+/** Leaves out what the job would refuse. */
+function timingOf({ timing }, job) {
+  if (timing?.windows) return hasWindow(job) ? { windowMs: timing.windows * job.windowMs } : undefined;
+  return isSet(job) ? undefined : timing;
+}
+
+function beginOutage(world) {
+  const { scheduler, scenario } = world;
+  scheduler.count("outage");
+  world.outage = scenario.outage;
+  scheduler.after(scheduler.disturb("outage", scenario.outage.forMs), () => {
+    world.outage = undefined;
+  });
+}

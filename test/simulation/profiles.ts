@@ -1,0 +1,221 @@
+// What a seed stands for: a scenario of some profile, and the stream of the scheduler's choices.
+import fc from "fast-check";
+import {
+  chance,
+  DAY_MS,
+  deploy,
+  event,
+  hundredths,
+  job,
+  jobs,
+  listOf,
+  oneOf,
+  operation,
+  rarely,
+  rate,
+  record,
+  scenario,
+  weighted,
+} from "./scenario.js";
+
+/** Whether `all` includes the profiles `limits` and `timing`. */
+const HAS_LIMITS_AND_TIMING = false;
+
+const unhindered = { isLocked: false, isLimited: false };
+const uneventful = { operations: [], backlog: undefined, outage: undefined, deploy: undefined };
+const closeEvents = (most) => event({ gap: hundredths(1, most), poison: undefined, againMs: undefined });
+
+/** One debounced key, many slow publishers, and often a mark that expires: where the marks' rules matter. */
+const crowded = scenario({
+  ...uneventful,
+  jobs: fc.tuple(job({ kind: "debounce", maxWait: "never", attempts: 4, order: undefined, ...unhindered })),
+  windowMs: 2000,
+  keys: 1,
+  publishers: 100,
+  events: listOf(closeEvents(130), 5, 9),
+  faults: record({ stall: 0.25, crash: chance(0.03), duplicate: chance(0.8), handler: chance(0.6) }),
+  backlog: rarely(record({ after: oneOf(1, 2), forMs: 310_000, delaysEvents: true }), 2),
+});
+
+/** One key, whose writes land late or twice while newer events run. */
+const stragglers = scenario({
+  ...uneventful,
+  jobs: fc.tuple(
+    job({ kind: oneOf("debounce", "batch", "unique"), order: oneOf(undefined, undefined, "version"), ...unhindered }),
+  ),
+  windowMs: oneOf(1000, 2000, 8000),
+  keys: 1,
+  events: listOf(closeEvents(600), 2, 6),
+  sparesConsumers: true,
+  faults: oneOf({ lateWrite: 0.25 }, { lostReply: 0.3 }, { lateWrite: 0.15, lostReply: 0.15, skew: 1 }),
+});
+
+/** Jobs that wait for a lock or a long backoff, with few faults to excuse a late run. */
+const contended = scenario({
+  ...uneventful,
+  jobs: jobs({
+    kind: oneOf("debounce", "debounce", "serial", "batch"),
+    attempts: 2,
+    backoffMs: oneOf(3000, 3_600_000),
+    isLocked: oneOf(true, true, false),
+    order: undefined,
+    isLimited: false,
+  }),
+  windowMs: oneOf(1000, 2000),
+  keys: 1,
+  publishers: 100,
+  workMs: oneOf(undefined, 8000),
+  events: listOf(event({ gap: hundredths(1, 300), poison: rarely(oneOf("throw"), 5), againMs: undefined }), 3, 10),
+  faults: oneOf({}, { throttle: 0.15 }),
+});
+
+/** Dead letters that are redriven, and keys that are flushed and cancelled, while events come. */
+const operated = scenario({
+  jobs: jobs({ attempts: 1 }),
+  events: listOf(event({ poison: rarely(oneOf("throw"), 3) }), 2, 8),
+  operations: listOf(operation("flush", "cancel", "redrive", "redrive"), 2, 5),
+  deploy: undefined,
+});
+
+const policyChange = scenario({
+  jobs: jobs({ order: oneOf(undefined, "version", "version") }),
+  operations: [],
+  deploy: deploy({ kind: oneOf("debounce", "debounce", "batch", "batch", "unique", "serial", "each") }),
+});
+
+const upgrade = scenario({ operations: [], deploy: deploy({ isUpgrade: true }) });
+
+/** Each event stands for `load.count` keys of one set, in a partition that takes 1,000 write units a second. */
+const heavy = scenario({
+  ...uneventful,
+  jobs: fc.tuple(
+    job({ kind: "batch", maxSize: oneOf(1000, 5000), order: oneOf(undefined, "version"), attempts: 4, ...unhindered }),
+  ),
+  windowMs: 5000,
+  events: listOf(closeEvents(300), 1, 1),
+  load: oneOf(
+    { count: 2500 },
+    { count: 1000, bytes: 16_000 },
+    { count: 100, bytes: 150_000 },
+    { count: 50, schemaMs: 250 },
+  ),
+  faults: oneOf({}, {}, { handler: 0.5 }, { crash: 0.0002, throttle: 0.01, lostReply: 0.002 }),
+});
+
+const tenantRate = rate([10_000, 60_000], { byTenant: true });
+const costRate = rate([10_000], { limit: oneOf(3, 5, 10), hasCost: true, byTenant: fc.boolean() });
+const limits = scenario({
+  jobs: jobs({
+    isLocked: oneOf(false, false, false, true),
+    isLimited: oneOf(true, true, false),
+    isPooled: fc.boolean(),
+  }),
+  rates: fc.oneof(
+    fc.tuple(tenantRate),
+    fc.tuple(costRate),
+    fc.tuple(tenantRate, rate([1000, 8000], { bucket: "shared" })),
+    fc.tuple(rate([1000]), rate([60_000], { limit: 5 })),
+    fc.tuple(costRate, rate([8000], { perKey: true })),
+  ),
+  concurrency: fc.oneof(
+    record({ limit: oneOf(1, 2, 3), byTenant: fc.boolean() }),
+    record({ limit: oneOf(1, 2), byTenant: fc.boolean(), bucket: "pool" }),
+  ),
+  holdsAll: true,
+  windowMs: oneOf(1000, 2000),
+  keys: oneOf(2, 6, 12),
+  events: listOf(event({ gap: weighted([1, oneOf(0, 0.001)], [1, hundredths(1, 250)]) }), 4, 14),
+  operations: fc
+    .tuple(listOf(operation("pause"), 0, 1), listOf(operation("flush", "cancel", "redrive"), 0, 2))
+    .map((lists) => lists.flat()),
+  deploy: undefined,
+});
+
+const timing = scenario({
+  jobs: jobs({
+    kind: oneOf("debounce", "debounce", "batch", "list", "list", "unique", "serial", "plain"),
+    until: oneOf("expired", "expired", "finished", "started"),
+    order: oneOf(undefined, undefined, undefined, "version"),
+    leading: oneOf(false, false, true),
+    abortOnNewer: oneOf(false, false, true),
+    isLocked: oneOf(false, false, false, true),
+    isLimited: oneOf(false, false, false, true),
+  }),
+  windowMs: oneOf(2000, 5000, 20_000),
+  events: listOf(
+    event({
+      timing: weighted(
+        [12, oneOf(undefined)],
+        [4, record({ windows: oneOf(0.2, 0.5, 2) })],
+        [2, record({ delayMs: oneOf(1000, 8000, 40_000, 2_000_000) })],
+        [2, record({ inMs: oneOf(-60_000, 8000, 40_000, 1_000_000, 0.6 * DAY_MS) })],
+      ),
+    }),
+    1,
+    10,
+  ),
+  operations: listOf(operation("publisherCancel", "publisherCancel", "publisherCancel", "flush"), 0, 2),
+  deploy: undefined,
+});
+
+/** Many containers, and ten times the usual events. */
+const large = scenario({
+  windowMs: oneOf(1000, 5000),
+  keys: oneOf(6, 20, 60),
+  publishers: 100,
+  events: listOf(
+    event({
+      gap: weighted([1, oneOf(0, 0.001)], [3, hundredths(1, 30)]),
+      poison: rarely(oneOf("throw", "hang", "crash"), 60),
+    }),
+    50,
+    100,
+  ),
+  operations: listOf(operation("flush", "cancel", "redrive"), 0, 10),
+});
+
+const mixed = scenario();
+export const PROFILES = {
+  mixed,
+  crowded,
+  stragglers,
+  contended,
+  operated,
+  policyChange,
+  upgrade,
+  heavy,
+  large,
+  limits,
+  timing,
+};
+/** Each profile's share of `all`. */
+const WEIGHTS = {
+  ...{ mixed: 400, crowded: 120, stragglers: 100, contended: 60, operated: 100, policyChange: 80, upgrade: 80 },
+  ...{ heavy: 2, large: 4 },
+  ...(HAS_LIMITS_AND_TIMING && { limits: 200, timing: 250 }),
+};
+export const PROFILES_IN_ALL = Object.keys(WEIGHTS);
+const LOTS = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));
+
+/** A seed of `all` stands for the same seed of one of the other profiles. */
+export function scenarioOf(seed, name = "all") {
+  const random = streamOf(seed);
+  const drawn = LOTS[Math.floor(random() * LOTS.length)];
+  const profile = name === "all" ? drawn : name;
+  const [sample] = fc.sample(PROFILES[profile], { seed: Math.floor(random() * 2 ** 31), numRuns: 1, unbiased: true });
+  return { scenario: { profile, ...sample }, random };
+}
+
+/** A counter through MurmurHash3's finalizer. A schedule draws thousands of times, too often for fast-check. */
+function streamOf(seed) {
+  const mix = (value) => {
+    const once = Math.imul(value ^ (value >>> 16), 0x85ebca6b);
+    const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
+    return (twice ^ (twice >>> 16)) >>> 0;
+  };
+  let state = mix(seed);
+  return () => {
+    state = (state + 0x9e3779b9) | 0;
+    return mix(state) / 2 ** 32;
+  };
+}
