@@ -45,8 +45,8 @@ export interface ProcessMemory {
   rounds: Rounds;
   /** Until when each job is taken not to be paused. */
   unpausedUntilMs: Map<string, number>;
-  /** The jobs whose last first timer found that more events had come. */
-  bursting: Set<string>;
+  /** How many more lone events each job must show before its rows are claimed unread again. */
+  doubts: Map<string, number>;
 }
 
 /** The SDK waits for ever by default, and only warns of a timeout unless it is told to throw. */
@@ -91,7 +91,7 @@ export function createRuntime(overrides: Partial<Runtime> = {}): Runtime {
     },
     userCode: (work) => work(),
     endProcess: () => process.exit(1),
-    memory: { timers: new Map(), rounds: new Map(), unpausedUntilMs: new Map(), bursting: new Set() },
+    memory: { timers: new Map(), rounds: new Map(), unpausedUntilMs: new Map(), doubts: new Map() },
     ...overrides,
   };
 }

@@ -3,14 +3,14 @@ import type { Backend } from "../aws/backend.js";
 import { trace } from "../aws/trace.js";
 import { lineOf, tableKey } from "../format/address.js";
 import type { Timer } from "../format/messages.js";
-import { FORMAT, type Head, isWaiting, type WaitingHead } from "../format/rows.js";
+import { FORMAT, type Head, type WaitingHead } from "../format/rows.js";
 import { LEASE_MARGIN_MS } from "../job/limits.js";
 import { rulesOf } from "../policies/index.js";
 import { lineBackend, wakeLine } from "../protocol/gate/lines.js";
 import { checkParking, dropTicket, parkInCalendar, unpark } from "../protocol/gate/parking.js";
 import { PASS_LEASE_MS } from "../protocol/gate/pass.js";
 import { claim } from "../protocol/head.js";
-import { isLone, isSuspect, presumedHead, stateOf } from "../protocol/state.js";
+import { isSuspect, presumedHead, stateOf } from "../protocol/state.js";
 import { resend, waitOrGiveWay } from "../protocol/timers.js";
 import { hasTimeToRun, type Invocation } from "./invocation.js";
 import { runClaimed } from "./run-claimed.js";
@@ -32,21 +32,24 @@ const SOON_MS = 1000;
 const FAR_MS = 60 * 60_000;
 const SEEN_THROUGH = Symbol("seen through");
 
-/** A lone event's row is claimed unread, unless the job's last such timer found a burst, which wastes a write. */
+/** A wasted write costs as much as five reads. */
+const DOUBT = 8;
+
+/** A lone event's row is claimed unread, unless such a claim has lately met a burst. */
 export async function readHead(backend: Backend, timers: Timer[], isFirstDelivery: boolean): Promise<Sighting> {
   const { runtime, table, job } = backend;
   const [timer] = timers as [Timer];
   const lone = isFirstDelivery ? presumedHead(timer) : undefined;
   const presumed = lone && { ...tableKey(timer), format: FORMAT, ...lone };
-  if (
-    presumed &&
-    !runtime.memory.bursting.has(job.name) &&
-    stateOf(rulesOf(job), presumed, runtime.clock.now()).name === "due"
-  ) {
+  const doubt = runtime.memory.doubts.get(job.name);
+  if (presumed && !doubt && stateOf(rulesOf(job), presumed, runtime.clock.now()).name === "due") {
     return { timers, head: presumed, isPresumed: true };
   }
   const head = await table.get<Head>(tableKey(timer));
-  if (lone && isWaiting(head) && head.token === timer.token && isLone(head)) runtime.memory.bursting.delete(job.name);
+  if (lone && doubt) {
+    const left = (runtime.memory.doubts.get(job.name) ?? 0) - 1;
+    runtime.memory.doubts.set(job.name, head?.token === timer.token ? Math.max(0, left) : DOUBT);
+  }
   return { timers, head };
 }
 
@@ -113,14 +116,12 @@ async function follow(
       const lease = { id: runtime.newId(), untilMs };
       head = await claim(backend, state.head, lease, isPresumed);
       if (head?.lease === lease.id) {
-        await runClaimed(invocation, backend, {
-          timer: { ...timer, ticket, wake },
-          before: state.head,
-          head: head as WaitingHead,
-        });
+        // A line that has been woken stays due, even if this pass is put off.
+        const before = wake ? { ...state.head, dueAtMs: undefined } : state.head;
+        await runClaimed(invocation, backend, { timer: { ...timer, ticket, wake }, before, head: head as WaitingHead });
         return SEEN_THROUGH;
       }
-      if (isPresumed) runtime.memory.bursting.add(job.name);
+      if (isPresumed) runtime.memory.doubts.set(job.name, DOUBT);
       isPresumed = false;
     }
   }

@@ -3,6 +3,7 @@ import { SET_ROW } from "../format/address.js";
 import type { Timer } from "../format/messages.js";
 import { unpack } from "../format/packing.js";
 import type { Demand } from "../format/rows.js";
+import { MAX_BATCH_BYTES } from "../job/limits.js";
 import { parseEvent } from "../job/payload.js";
 import { readKey, readRunKey } from "../job/read-event.js";
 import { rulesOf } from "../policies/index.js";
@@ -26,7 +27,7 @@ const SPARE_MS = 3000;
 /** All that a run has before its handler, near enough. An event whose schema needs it can never run. */
 const SLOWEST_MS = 8000;
 
-/** Returns as many as there is time for. An event that must not reach the handler gets its verdict. */
+/** Returns as many as there is time and memory for. An event that must not reach the handler gets its verdict. */
 export async function openEvents(
   invocation: Invocation,
   timer: Timer,
@@ -36,13 +37,16 @@ export async function openEvents(
   const { job } = invocation.consumer;
   const { runtime } = invocation.backend;
   const opened: Opened[] = [];
+  let bytes = 0;
 
   await runtime.userCode(async () => {
     for (const stored of events) {
       const startMs = runtime.clock.now();
-      if (opened.length > 0 && startMs > latestStartMs(invocation) - SPARE_MS) return;
+      if (opened.length > 0 && (startMs > latestStartMs(invocation) - SPARE_MS || bytes >= MAX_BATCH_BYTES)) return;
       try {
-        const event = await parseEvent(job, unpack(stored.event));
+        const json = unpack(stored.event);
+        bytes += Buffer.byteLength(json);
+        const event = await parseEvent(job, json);
         if (runtime.clock.now() - startMs > SLOWEST_MS) throw tooSlow(job.name);
         opened.push({ stored, event, demand: demandOf(job, event) });
       } catch (error) {

@@ -65,7 +65,7 @@ export function ensureExtension(): Extension {
 function register(baseUrl: string, extension: Extension): void {
   const refused = (reason: string) =>
     logToConsole({
-      level: "warn",
+      level: "WARN",
       message:
         "Lambda did not accept the extension, so deferred callbacks run before the response. Call withDefer() at the top level of the handler's file",
       reason,
@@ -105,7 +105,7 @@ async function poll(url: string, id: string, gate: FreezeGate): Promise<never> {
       await gate.pass(event as InvokeEvent);
     } catch (error) {
       const reason = summarize(error).message;
-      if (!failing) logToConsole({ level: "warn", message: "The Extensions API failed; asking again", reason });
+      if (!failing) logToConsole({ level: "WARN", message: "The Extensions API failed; asking again", reason });
       failing = true;
       await new Promise<void>((resolve) => backgroundClock.after(POLL_RETRY_MS, resolve));
     }

@@ -9,4 +9,4 @@ export function stamped(log: Log, clock: Clock): Log {
 
 /** One line of JSON, so that a name or a message cannot forge another log line. */
 export const logToConsole: Log = (entry) =>
-  stamped((line) => console[line.level === "warn" ? "warn" : "error"](JSON.stringify(line)), systemClock)(entry);
+  stamped((line) => console[line.level === "WARN" ? "warn" : "error"](JSON.stringify(line)), systemClock)(entry);

@@ -87,7 +87,7 @@ export async function runTasks(
   const failed = keys.filter((key) => errors.has(key));
   const thrown = controller.signal.aborted ? undefined : failed.shift();
   for (const key of failed)
-    log({ level: "error", message: "A task failed", task: key, error: loggable(errors.get(key)) });
+    log({ level: "ERROR", message: "A task failed", task: key, error: loggable(errors.get(key)) });
   controller.signal.throwIfAborted();
   if (thrown !== undefined) throw errors.get(thrown);
   return isList ? keys.map((key) => results.get(key)) : Object.fromEntries(keys.map((key) => [key, results.get(key)]));

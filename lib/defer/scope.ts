@@ -101,7 +101,7 @@ export class DeferScope {
         controller.abort(new DebounceForError("TIMEOUT", "The time for deferred work is nearly up."));
         if (await endsWithin(clock, Math.max(0, deadlineMs - clock.now()), work)) continue;
         log({
-          level: "error",
+          level: "ERROR",
           message: "A deferred callback had not finished by the deadline",
           callback: label(entry),
         });
@@ -109,14 +109,14 @@ export class DeferScope {
     }
     if (notRun.length > 0) {
       const callbacks = notRun.slice(0, 50);
-      log({ level: "error", message: "No time was left for deferred callbacks", count: notRun.length, callbacks });
+      log({ level: "ERROR", message: "No time was left for deferred callbacks", count: notRun.length, callbacks });
     }
 
     // Throwing at a floating promise would be an unhandled rejection, which ends some other invocation.
     this.#late = (entry) => {
       if (!allowed(entry)) return;
       log({
-        level: "warn",
+        level: "WARN",
         message:
           "defer() was called after its handler ended, so the callback starts now and may be frozen. Await the code that calls it",
         callback: label(entry),
@@ -129,7 +129,7 @@ export class DeferScope {
     try {
       await entry.inContext(() => this.run(() => entry.callback(signal)));
     } catch (error) {
-      log({ level: "error", message: "A deferred callback failed", callback: label(entry), error: loggable(error) });
+      log({ level: "ERROR", message: "A deferred callback failed", callback: label(entry), error: loggable(error) });
     }
   }
 }

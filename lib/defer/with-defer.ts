@@ -93,7 +93,7 @@ async function afterResponse(work: () => Promise<void>): Promise<void> {
 
 function warnOfWait(requestId: string | undefined): void {
   logToConsole({
-    level: "warn",
+    level: "WARN",
     message:
       "The freeze could not be held off, so deferred callbacks run before this response. Make withDefer() the outermost wrapper of the handler, so that it gets Lambda's context",
     requestId,

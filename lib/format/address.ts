@@ -80,5 +80,6 @@ export const PAUSE_LINE = "pause";
 export const CALENDAR_LINE = "calendar";
 
 /** Apart from the line's rows, whose writes would throttle the reads of every consumer. */
-export const pauseKey = (job: string): TableKey => ({ pk: `${jobPrefix(job)}?paused`, sk: "state" });
+export const pauseKey = (job: string): TableKey => ({ pk: `${jobPrefix(job)}?stop`, sk: "pause" });
+export const holdKey = (job: string): TableKey => ({ ...pauseKey(job), sk: "hold" });
 export const limitKey = (pk: string): TableKey => ({ pk, sk: "state" });

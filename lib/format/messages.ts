@@ -73,9 +73,9 @@ export function encodeMessage(message: Message): string {
   return sqsText(JSON.stringify(message));
 }
 
-/** SQS refuses these two characters, and JSON.stringify leaves them as they are. */
+/** SQS refuses the last two of these characters, and its local stand-in refuses emoji too. */
 export function sqsText(json: string): string {
-  return json.replace(/[\ufffe\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16)}`);
+  return json.replace(/[\ud800-\udfff\ufffe\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16)}`);
 }
 
 /** Returns undefined for a body that this release cannot read. */

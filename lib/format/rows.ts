@@ -179,9 +179,8 @@ export interface LimitRow extends Stored {
 }
 
 /** While a job has this row, none of its runs start. */
-export interface PauseRow extends Stored {
-  pausedAtMs?: number;
-  /** From `retryAfter` with `all`, in a job that has no limit to hold. */
+export interface StopRow extends Stored {
+  /** From `retryAfter` with `all`, in a job that has no limit to hold. A pause has no end. */
   heldUntilMs?: number;
 }
 

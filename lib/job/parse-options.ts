@@ -79,7 +79,10 @@ function policyOf(options: Options): Policy {
 
   if (debounce) return { kind: "debounce", ...windowOf(options, "debounce", debounce) };
   if (unique) {
-    const isEndless = unique.for === undefined && unique.until !== "expired";
+    const isEndless = unique.for === undefined;
+    if (isEndless && unique.until === "expired") {
+      throw invalid(options, 'unique.until is "expired", but unique.for is missing. Add a duration such as "1h".');
+    }
     return {
       kind: "unique",
       until: unique.until,

@@ -2,9 +2,17 @@
 // lost. Each condition makes the second try fail or do no harm, and the row is then read to see whether the first won.
 import type { Backend } from "../aws/backend.js";
 import { all, any, atMost, type Change, type Condition, equals, missing, present } from "../aws/expression.js";
-import { SET_ROW, type TableKey } from "../format/address.js";
+import { type Address, lineOf, SET_ROW, type TableKey, tableKey } from "../format/address.js";
 import type { Timer } from "../format/messages.js";
-import { FORMAT, type Head, type HoldReason, type Parking, type Trial, type WaitingHead } from "../format/rows.js";
+import {
+  FORMAT,
+  GATE_FORMAT,
+  type Head,
+  type HoldReason,
+  type Parking,
+  type Trial,
+  type WaitingHead,
+} from "../format/rows.js";
 import { rulesOf } from "../policies/index.js";
 import type { Retry } from "../policies/retry.js";
 import type { Admission } from "../policies/rules.js";
@@ -27,13 +35,15 @@ export function publish(backend: Backend, key: TableKey, event: NewEvent) {
 }
 
 /** Tells the head of a set that items were written, `added` of them new. */
-export function announce(backend: Backend, key: TableKey, token: string, added: number, windowMs?: number) {
-  const set = { ...FRESH, token, lastAtMs: backend.runtime.clock.now(), windowMs };
-  return writeOnce<Head>(backend, key, { token, change: arrival(set, added) });
+export function announce(backend: Backend, address: Address, token: string, added: number, windowMs?: number) {
+  // Release 0.1 would take a line for a set with no items, and settle it.
+  const format = lineOf(address) === undefined ? FORMAT : GATE_FORMAT;
+  const set = { ...FRESH, format, token, lastAtMs: backend.runtime.clock.now(), windowMs };
+  return writeOnce<Head>(backend, tableKey(address), { token, change: arrival(set, added) });
 }
 
 function arrival(set: Partial<Head>, count: number): Change<Head> {
-  const opening = { format: FORMAT, openedBy: set.token };
+  const opening = { ...(!set.format && { format: FORMAT }), openedBy: set.token };
   // An event with a time of its own is no part of a burst, so the next one gets a whole window.
   return set.dueAtMs === undefined
     ? { set, setIfMissing: { ...opening, firstAtMs: set.lastAtMs }, add: { count } }

@@ -3,6 +3,7 @@ import { marshall } from "@aws-sdk/util-dynamodb";
 import { publish } from "debounce-for";
 import { inspect, status } from "debounce-for/admin";
 import { describe, expect, test } from "vitest";
+import { noise } from "../timelines/steps.js";
 import { POLICIES, rig, servers } from "./rig.js";
 
 /** Each waiting event's reason, and the seconds from now to its time. */
@@ -84,8 +85,10 @@ describe("inspect", () => {
     expect(await app.inspect("ran")).toMatchObject({ state: "settled", version: 7, deadLetterAtMs: undefined });
     expect(await app.inspect("gone")).toMatchObject({ state: "cancelled" });
     app.skip("1h");
-    expect(await app.inspect("ran")).toMatchObject({ state: "unknown" });
+    expect(await app.inspect("ran")).toMatchObject({ state: "settled", version: 7 });
     expect(await app.inspect("dead")).toMatchObject({ state: "settled", deadLetterAtMs });
+    app.skip("14d");
+    expect(await app.inspect("ran")).toMatchObject({ state: "unknown" });
   });
 
   test("finds numbers, long keys and groups, and lists the oldest 20 of a set", async () => {
@@ -96,7 +99,7 @@ describe("inspect", () => {
     const long = "é".repeat(500);
     for (let n = 0; n < 25; n++) await app.publish({ id: n, n, shop: long });
     expect(await why(app, 7, { group: long })).toEqual(["window 30"]);
-    expect(await why(app, 7)).toEqual([]);
+    await expect(why(app, 7)).rejects.toThrow("Say which with --group");
     expect(await app.inspect(undefined, { group: long })).toMatchObject({ total: 25, waiting: { length: 20 } });
 
     await app.run(async () => {
@@ -118,7 +121,7 @@ test("status counts each job apart, over several pages of a table that holds oth
     app.skip("2m");
   }
   await app.publish({ id: "new", n: 2 });
-  for (let id = 0; id < 6; id++) await app.run(() => publish(app.jobs[1], { id, text: "x".repeat(250_000) }));
+  for (let id = 0; id < 6; id++) await app.run(() => publish(app.jobs[1], { id, text: noise(250_000, id) }));
 
   const progress = [];
   expect(await app.run(() => status(app.jobs, { onProgress: ({ count }) => progress.push(count) }))).toMatchObject([

@@ -200,6 +200,6 @@ test.each(["debounce", "batch"])("%s: key and limit choose letters, and the othe
 
 test("a misspelt option is refused", async () => {
   const app = await withLetter("debounce");
-  await expect(app.redrive({ dryrun: true })).rejects.toThrow("dryrun is not an option");
+  await expect(app.redrive({ dryrun: true })).rejects.toThrow('"dryrun" is not an option');
   expect(await app.take(app.deadUrl)).toHaveLength(1);
 });

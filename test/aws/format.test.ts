@@ -32,7 +32,7 @@ test("what format 1 stored carries on where it was", async () => {
     ["index", "retried1", 20, 3, 1],
     ["line", "a1", 30, 1, 1],
     ["index", "crashed1", 55, 1, 1],
-    ["call", "a1", 61, 1, 1],
+    ["call", "a1", 60.6, 1, 1],
   ]);
 });
 
@@ -42,10 +42,10 @@ test.each([DEAD_LETTER, REJECTED, ...TIMERS])("a message of format 1 loses no fi
 
 test("a row of a later format is left as it is, and its message comes again", async () => {
   const t = await timeline({ debounce });
-  const row = { ...ROWS[0], pk: "job#job#=a", format: 2 };
+  const row = { ...ROWS[0], pk: "job#job#=a", format: 3 };
   await put(t, row);
   await t.until(60);
   const reply = await t.deliver([TIMERS[0].replace('"index"', '"job"')]);
   expect([reply.batchItemFailures.length, await t.rows()]).toEqual([1, [row]]);
-  expect(t.logs()[0].error.message).toMatch(/format 2.*Deploy the release that wrote it/);
+  expect(t.logs()[0].error.message).toMatch(/format 3.*Deploy the release that wrote it/);
 });

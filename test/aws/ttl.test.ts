@@ -21,7 +21,8 @@ test.each([
   ["the next publish takes it off again", { debounce }, undefined, "a1@0 a2@304", 306, { key: "none" }],
   ["a run does not put one on its successor", { debounce }, takes("3s"), "a1@0 a2@7", 9, { key: "none" }],
   ["a batch leaves only its head", { batch }, undefined, "a1@0 b1@0", 10, { set: 305 }],
-  ["…and its keys' versions", { batch, version }, undefined, "a1@0", 10, { set: 305, past: 305 }],
+  ["…and its keys' versions, for 14 days", { batch, version }, undefined, "a1@0", 10, { set: 305, past: 5 + FORTNIGHT_S }],
+  ["a key's version stays as long", { debounce, version }, undefined, "a1@0", 10, { key: 5 + FORTNIGHT_S }],
   ["a dead letter's row stays 14 days", { debounce, retry: { attempts: 1 } }, fails("a1"), "a1@0", 10, { key: 5 + FORTNIGHT_S }],
   ["…even if a later event succeeds", { debounce, retry: { attempts: 1 } }, fails("a1"), "a1@0 a2@10", 20, { key: 5 + FORTNIGHT_S }],
   ["…and so does a dead item's", { batch }, ([{ id }], run) => id === "a1" && run.failPermanently("no"), "a1@0 a2@10", 20, { set: 315, past: 5 + FORTNIGHT_S }],
@@ -40,6 +41,7 @@ test.each([{ debounce }, { batch }])(
     await t.play("a5@0", 10);
     // The test app sweeps by its own clock, which this publisher's is ahead of.
     const publishAt = (atS) => inNewProcess(() => publish(t.job, { id: "a4" }), { aheadMs: 1000 * (atS - 10) });
-    expect([(await publishAt(304)).outcome, (await publishAt(305)).outcome]).toEqual(["outdated", "accepted"]);
+    expect((await publishAt(FORTNIGHT_S + 4)).outcome).toBe("outdated");
+    expect((await publishAt(FORTNIGHT_S + 5)).outcome).toBe("accepted");
   },
 );

@@ -85,9 +85,9 @@ describe.each([
 });
 
 test.each([
-  ["the claim", writes("lease"), "a1@275"],
-  ["the rate limit's write", writes("state"), "a1@275"],
-  ["the write after the run", (request) => writes("ttl")(request) && request.Key.sk.S === "key", "a1@5 a1@275"],
+  ["the claim", writes("lease"), "a1@10"],
+  ["the rate limit's write", writes("state"), "a1@10"],
+  ["the write after the run", (request) => writes("ttl")(request) && request.Key.sk.S === "key", "a1@5 a1@60"],
 ])("if %s fails, the message comes again and no attempt is spent", async (_name, request, ran) => {
   const t = await timeline({ debounce, rateLimit: { limit: 1, per: "1s" }, retry: { attempts: 1 } });
   t.faults.fail(request);
@@ -101,7 +101,7 @@ test("a timer that could not be sent again is not dropped", async () => {
   await t.publish("a1");
   t.faults.fail(isSend);
   await t.until(1000);
-  expect(t.ran()).toBe("a1@5! a1@275");
+  expect(t.ran()).toBe("a1@5! a1@15");
 });
 
 test("an event that comes between the read and the claim gets its window", async () => {
@@ -116,7 +116,7 @@ test("an event that comes between the read and the claim gets its window", async
 test("…but at maxWait the claim wins, and the newest event runs", async () => {
   const t = await timeline({ debounce: { ...debounce, maxWait: "5s" } });
   const stalled = t.faults.stall(writes("lease"));
-  await t.play("a1@0", 6);
+  await t.play("a0@0 a1@0", 6);
   t.faults.lose(isSend);
   await t.publish("a2");
   // A lost claim would have to read again.
@@ -139,17 +139,17 @@ test("a slow consumer's claim does not cut short the backoff of a run that it ne
 test("a write that lands after its lease has run out does not free the next holder's", async () => {
   const t = await timeline({ debounce }, takes("20s"));
   const stalled = t.faults.stall(writes("ttl"));
-  await t.play("a1@0", 280);
+  await t.play("a1@0", 65);
   (await stalled)();
-  await t.play("a2@281", 1000);
-  expect(t.ran()).toBe("a1@5 a1@275 a2@295");
+  await t.play("a2@66", 1000);
+  expect(t.ran()).toBe("a1@5 a1@60 a2@80");
 });
 
-test("after a purge, a key heals with the first publish past its mark's expiry", async () => {
+test("after a purge, a key heals with the first publish after its timer was due", async () => {
   const t = await timeline({ debounce: { ...debounce, maxWait: "never" } });
   await timersOf(t, "a1@0 a2@1");
   await t.play("a3@300 a4@301", 1000);
-  expect([t.ran(), t.sent().length]).toEqual(["a4@306", 3]);
+  expect([t.ran(), t.sent().length]).toEqual(["a4@306", 4]);
 });
 
 describe("after a deploy", () => {
@@ -196,9 +196,9 @@ describe("handle refuses", () => {
 
   test.each([
     ["something that is not a job", () => handle(undefined, handler), /got undefined as a job.*defineJob/],
-    ["a missing handler", () => handle(job), /handler is undefined\. Pass a function/],
+    ["a missing handler", () => handle(job), /handler is missing\. Use a function/],
     ["a hook that is not a function", () => handle(job, handler, { onDebounced: true }), /onDebounced is true/],
-    ["a job's option", () => handle(job, handler, { timeout: "1m" }), /"timeout" is not an option.*defineJob/],
+    ["a job's option", () => handle(job, handler, { timeout: "1m" }), /"timeout" is not an option/],
   ])("%s", (_name, call, message) => expect(call).toThrow(message));
 
   test("an invocation that is not from SQS", async () => {

@@ -84,10 +84,10 @@ describe.each([
 
 test("an event that has crashed a process does not run beside fresh ones", async () => {
   const t = await timeline(options, ({ id }, _run, t) => (id === "bad1" ? t.crash() : t.sleep("10s")));
-  // Its message returns at 275 s, in one batch with these two.
-  await t.play("bad1@0 a1@270 b1@270", 2000);
+  // Its message returns at 60 s, in one batch with these two.
+  await t.play("bad1@0 a1@55 b1@55", 2000);
   expect([attemptsOf(t, "bad1"), attemptsOf(t, "a1"), attemptsOf(t, "b1")]).toEqual([[1, 1, 2], [1], [1]]);
-  expect(callsOf(t, "bad1")[1].at).toBe(275);
+  expect(callsOf(t, "bad1")[1].at).toBe(60);
   await t.expectSettled();
 });
 
@@ -99,7 +99,7 @@ test("waiting for a rate limit neither clears nor charges an event that has cras
 
 describe("no run starts without its timeout left", () => {
   test.each([
-    ["read", ({ command }) => command === "GetItem"],
+    ["read", ({ command }) => command === "Query"],
     ["claim", writes("lease")],
   ])("after a slow %s, it is put off and spends no attempt", async (_name, slowRequest) => {
     const t = await timeline({ ...options, retry: { attempts: 1 } }, (_event, _run, t) => t.sleep("29s"));

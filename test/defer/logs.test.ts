@@ -36,7 +36,7 @@ test.each([
   expect(lines).not.toEqual([]);
   expect(JSON.stringify(lines)).not.toContain("hunter2");
   for (const { level, timestamp, error } of lines) {
-    expect([level, timestamp, error]).toEqual(["error", expect.stringMatching(RFC_3339), { code: "INVALID_PAYLOAD" }]);
+    expect([level, timestamp, error]).toEqual(["ERROR", expect.stringMatching(RFC_3339), { code: "INVALID_PAYLOAD" }]);
   }
 });
 
@@ -54,7 +54,7 @@ test("a job's deferred callback is logged likewise, at the time of its failure",
   expect(app.logs()).toEqual([
     {
       timestamp: "1970-01-01T00:00:01.000Z",
-      level: "error",
+      level: "ERROR",
       message: "A deferred callback failed",
       callback: "refused",
       error: { code: "INVALID_PAYLOAD" },

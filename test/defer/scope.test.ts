@@ -90,5 +90,5 @@ test.each([
   });
   await clock.advance(0);
   expect(ran).toEqual(expected);
-  expect(logs.map((entry) => entry.level)).toEqual(expected.map(() => "warn"));
+  expect(logs.map((entry) => entry.level)).toEqual(expected.map(() => "WARN"));
 });

@@ -22,7 +22,12 @@ test.each([
     /abortOnNewer/,
   ],
   ["a version with no policy", {}, { version }, /version/],
-  ["expired with no period", { unique: { until: "expired", for: "1h" } }, { unique: { until: "expired" } }, /for/],
+  [
+    "expired with no period",
+    { unique: { until: "expired", for: "1h" } },
+    { unique: { until: "expired" } },
+    /unique\.for/,
+  ],
   [
     "a leading that is no flag",
     { debounce: { ...debounce, leading: true } },

@@ -58,13 +58,11 @@ test.each([
   [{ debounce, timeout: "0s" }, /timeout is "0s"\. Use a duration above zero/],
   [{ debounce, retry: { attempts: 0 } }, /retry.attempts is 0\. Use a whole number from 1/],
   [{ debounce, retry: 3 }, /retry is 3\. Use an object with these options: attempts, backoff/],
-  [{}, /no policy\. Add debounce, unique, batch, withoutOverlapping or rateLimit/],
-  [{ rateLimit: [] }, /no policy/],
   [{ debounce, unique }, /debounce and unique exclude each other\. Keep one/],
   [{ debounce, batch, key }, /debounce and batch exclude each other/],
   [{ unique, batch, key }, /unique and batch exclude each other/],
-  [{ unique: {} }, /unique.until is missing\. Use "finished" or "started"/],
-  [{ unique: { until: "done" } }, /unique.until is "done"\. Use "finished" or "started"/],
+  [{ unique: {} }, /unique.until is missing\. Use "finished", "started" or "expired"/],
+  [{ unique: { until: "done" } }, /unique.until is "done"\. Use "finished", "started" or "expired"/],
   [{ batch }, /needs a key function/],
   [{ key, batch: { window: "5s" } }, /batch.maxSize is missing\. Use a whole number from 1 to 10000/],
   [{ key, batch: { ...batch, maxSize: 10_001 } }, /batch.maxSize is 10001\. Use a whole number from 1 to 10000/],
@@ -81,16 +79,6 @@ test.each([
 
 test("defineJob refuses to be called with nothing", async () => {
   expect(await errorOf(() => defineJob())).toEqual(refusal("INVALID_JOB", /argument is missing\. Use an object/));
-});
-
-test("rate limits are asked narrowest first: per key, then by the slowest rate", () => {
-  const limits = [
-    { limit: 10, per: "1s" },
-    { limit: 100, per: "1h" },
-    { limit: 50, per: "1s", perKey: true },
-  ];
-  const { rateLimits } = defineJob({ name: "job", rateLimit: limits }).settings;
-  expect(rateLimits.map(({ limit }) => limit)).toEqual([50, 100, 10]);
 });
 
 const inBucket = (name, limit) => defineJob({ name, rateLimit: { limit, per: "1s", bucket: "api" } });

@@ -65,7 +65,7 @@ test.each([
   ["null", null, "INVALID_RECORD", /is not a JSON object/],
   ["no job", { payload: {} }, "INVALID_RECORD", /has no valid "job"/],
   ["no payload", { job: "job" }, "INVALID_RECORD", /has no valid "payload"/],
-  ["an unknown field", { ...record("a1"), delay: 5 }, "INVALID_RECORD", /unknown field "delay"/],
+  ["an unknown field", { ...record("a1"), priority: 5 }, "INVALID_RECORD", /unknown field "priority"/],
   ["a name that every object has", record("a1", "constructor"), "UNKNOWN_JOB", /no job "constructor"/],
   ["a misfit", record(7), "INVALID_PAYLOAD", /payload\.id/],
   ["a large payload", record("\uffff".repeat(100_000)), "PAYLOAD_TOO_LARGE", /limit is 262144/],

@@ -27,7 +27,7 @@ test.each([
   ["a circle", {}, circular, "INVALID_PAYLOAD", /payload\.self is a circular reference/],
   ["endless nesting", {}, nested(5000), "INVALID_PAYLOAD", /nested more than 200 deep/],
   ["a byte too many", {}, sized(262_145), "PAYLOAD_TOO_LARGE", /262145 bytes of JSON, and the limit is 262144\. Publish an id/],
-  ["a misfit", { schema: z.object({ id: z.string() }) }, { id: 1 }, "INVALID_PAYLOAD", /schema \(payload\.id: .*string.*\)\. Mend/],
+  ["a misfit", { schema: z.object({ id: z.string() }) }, { id: 1 }, "INVALID_PAYLOAD", /schema \(payload\.id: .*string.*\)\. Fix/],
   ["a key that is undefined", { key: byId }, { ID: "a" }, "INVALID_KEY", /key returned undefined\. It must return a string or a number.*; check/],
   ["a key that is null", { key: byId }, { id: null }, "INVALID_KEY", /key returned null/],
   ["a key that is an object", { key: byId }, { id: {} }, "INVALID_KEY", /key returned an object/],

@@ -18,9 +18,6 @@ import {
   weighted,
 } from "./scenario.js";
 
-/** Whether `all` includes the profiles `limits` and `timing`. */
-const HAS_LIMITS_AND_TIMING = false;
-
 const unhindered = { isLocked: false, isLimited: false };
 const uneventful = { operations: [], backlog: undefined, outage: undefined, deploy: undefined };
 const closeEvents = (most) => event({ gap: hundredths(1, most), poison: undefined, againMs: undefined });
@@ -191,8 +188,7 @@ export const PROFILES = {
 /** Each profile's share of `all`. */
 const WEIGHTS = {
   ...{ mixed: 400, crowded: 120, stragglers: 100, contended: 60, operated: 100, policyChange: 80, upgrade: 80 },
-  ...{ heavy: 2, large: 4 },
-  ...(HAS_LIMITS_AND_TIMING && { limits: 200, timing: 250 }),
+  ...{ limits: 200, timing: 250, heavy: 2, large: 4 },
 };
 export const PROFILES_IN_ALL = Object.keys(WEIGHTS);
 const LOTS = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));

@@ -64,6 +64,8 @@ export const event = (more = {}) =>
     rank: fc.nat(6),
     cost: fc.integer({ min: 1, max: MOST_COST }),
     publisher: fc.nat(99),
+    // Enough to be stored compressed.
+    bytes: rarely(oneOf(800), 10),
     poison: rarely(oneOf("throw", "hang", "crash"), 12),
     againMs: rarely(oneOf(360_000, 3_600_000, 2 * DAY_MS, 12 * DAY_MS), 8),
     ...more,

@@ -24,7 +24,7 @@ test.each([
   ["a lower version does not replace", { ...debounce("20s"), version }, "a5@0 a4@10", "a5@20"],
   ["a lower version does not follow", { ...debounce("20s"), version }, "a5@0 a4@319", "a5@20"],
   ["an equal version is taken", { ...debounce("20s"), version }, "a5@0 a05@10", "a05@30"],
-  ["a version is forgotten with its token", { ...debounce("20s"), version }, "a5@0 a4@320", "a5@20 a4@340"],
+  ["a version outlives its token", { ...debounce("20s"), version }, "a5@0 a4@3000", "a5@20"],
 ])("%s", async (_name, options, script, ran) => {
   const t = await timeline(options);
   await t.play(script, Number(ran.split("@").at(-1)) + 3600);
@@ -62,10 +62,10 @@ describe("a failing event", () => {
     await t.expectSettled();
   });
 
-  test("has five attempts, from ten seconds apart, by default", async () => {
+  test("waits ten seconds at first, and at most 15 minutes, by default", async () => {
     const t = await timeline(debounce("1s"), fails("a1"));
-    await t.play("a1@0", 1000);
-    expect(t.ran()).toBe("a1@1! a1@11! a1@31! a1@71! a1@151!");
+    await t.play("a1@0", 3100);
+    expect(t.calls.map(({ at }) => at)).toEqual([1, 11, 31, 71, 151, 311, 631, 1271, 2171, 3071]);
   });
 
   test("is never retried early, whatever the jitter", async () => {
@@ -112,7 +112,7 @@ describe("cost", () => {
     const t = await timeline(debounce("20s"));
     await t.play(stream(1000, 0.015), 100);
     expect(t.ran()).toBe("a1000@35.015");
-    expect(t.usage()).toEqual({ messagesSent: 3, tableReads: 3, tableWrites: 1003 });
+    expect(t.usage()).toEqual({ messagesSent: 3, tableReads: 4, tableWrites: 1005 });
     expect(t.counters()).toMatchObject({ published: 1000, debounced: 999, succeeded: 1 });
   });
 

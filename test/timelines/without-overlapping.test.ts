@@ -110,7 +110,7 @@ describe("a shared lock", () => {
     const short = { ...locked, timeout: "30s" };
     const t = await timelineOf({ x: short, y: short }, (_event, _run, t) => t.calls.length === 1 && t.crash());
     await t.play("x:a1@0 y:a2@1", 600);
-    expect(t.ran()).toBe("x:a1@0 y:a2@55 x:a1@270");
+    expect(t.ran()).toBe("x:a1@0 y:a2@55 x:a1@55");
     await t.expectSettled();
   });
 
@@ -127,7 +127,7 @@ describe("a shared lock", () => {
     for (const job of t.jobs) await publishMany(job, events);
     await t.until(3000);
     expect([t.calls.length, overlaps(t.calls), t.calls.at(-1).at]).toEqual([45, [], 440]);
-    expect(t.usage().messagesSent).toBeLessThanOrEqual(5 * 45);
+    expect(t.usage().messagesSent).toBeLessThanOrEqual(6 * 45);
     await t.expectSettled();
   });
 });

@@ -1,9 +1,9 @@
-// The row that stops a whole job: for an operator, or for a `retryAfter` with `all` where there is no limit to hold.
+// The rows that stop a whole job: one for an operator, and one for a `retryAfter` with `all` where there is no limit to hold.
 import type { Backend } from "../../aws/backend.js";
 import { all, any, atMost, missing, present } from "../../aws/expression.js";
-import { pauseKey } from "../../format/address.js";
-import { GATE_FORMAT, type PauseRow } from "../../format/rows.js";
-import { PAUSE_LAG_MS } from "../../job/limits.js";
+import { holdKey, pauseKey } from "../../format/address.js";
+import { GATE_FORMAT, type StopRow, ttlAt } from "../../format/rows.js";
+import { LEASE_MARGIN_MS, PAUSE_LAG_MS } from "../../job/limits.js";
 import { together } from "../../support/collections.js";
 
 /** Why no run of the job may start, and until when. */
@@ -27,38 +27,32 @@ export async function checkStop(backend: Backend): Promise<Stop | undefined> {
 export function readStop(backend: Backend): Promise<Stop | undefined> {
   const { table, runtime, job } = backend;
   return together(runtime.memory.rounds, idOf(backend), undefined, async (readers) => {
-    const { pausedAtMs, heldUntilMs = 0 } = (await table.get<PauseRow>(pauseKey(job.name))) ?? {};
-    const held =
-      heldUntilMs > runtime.clock.now() ? ({ reason: "retryAfter", untilMs: heldUntilMs } as const) : undefined;
-    return readers.map((): Stop | undefined =>
-      pausedAtMs === undefined ? held : { reason: "paused", untilMs: Infinity },
-    );
+    const { pk, sk: to } = pauseKey(job.name);
+    // The pause comes last.
+    const row = (await table.page<StopRow>({ pk, from: holdKey(job.name).sk, to }, 3)).rows.at(-1);
+    const untilMs = row ? (row.heldUntilMs ?? Infinity) : 0;
+    const stop: Stop = { reason: untilMs === Infinity ? "paused" : "retryAfter", untilMs };
+    return readers.map(() => (untilMs > runtime.clock.now() ? stop : undefined));
   });
 }
 
 /** Returns whether the job was running until now. */
 export async function pauseJob(backend: Backend): Promise<boolean> {
   const { table, runtime, job } = backend;
-  const nowMs = runtime.clock.now();
-  const change = { set: { format: GATE_FORMAT }, setIfMissing: { pausedAtMs: nowMs } };
   const wasPaused = (await readStop(backend))?.reason === "paused";
-  await table.update<PauseRow>(pauseKey(job.name), change, all());
+  await table.update<StopRow>(pauseKey(job.name), { set: { format: GATE_FORMAT } }, all());
   runtime.memory.unpausedUntilMs.delete(idOf(backend));
   return !wasPaused;
 }
 
 /** Returns whether the job was paused. The caller must then wake the pause's line. */
-export async function resumeJob({ table, job }: Backend): Promise<boolean> {
-  const set = { pausedAtMs: undefined };
-  return (await table.update<PauseRow>(pauseKey(job.name), { set }, present("pausedAtMs"))) !== undefined;
+export function resumeJob({ table, job }: Backend): Promise<boolean> {
+  return table.delete(pauseKey(job.name), present("format"));
 }
 
 export async function holdJob(backend: Backend, heldUntilMs: number): Promise<void> {
   const isLonger = any(missing("heldUntilMs"), atMost("heldUntilMs", heldUntilMs));
-  await backend.table.update<PauseRow>(
-    pauseKey(backend.job.name),
-    { set: { format: GATE_FORMAT, heldUntilMs } },
-    isLonger,
-  );
+  const set = { format: GATE_FORMAT, heldUntilMs, ttl: ttlAt(heldUntilMs + LEASE_MARGIN_MS) };
+  await backend.table.update<StopRow>(holdKey(backend.job.name), { set }, isLonger);
   backend.runtime.memory.unpausedUntilMs.delete(idOf(backend));
 }

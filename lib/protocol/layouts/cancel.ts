@@ -71,11 +71,13 @@ async function cancelEvent({ backend, address }: Backlog, [seen]: WaitingHead[],
 async function cancelItems({ backend, address }: Backlog, items: WaitingHead[], result: CancelResult): Promise<void> {
   const { table, runtime } = backend;
   const key = tableKey(address);
+  const seen = new Set(items.map(({ token }) => token));
   const removed = new Set<string>();
   const remove = (rows: Head[]) =>
     inParallel(rows, async (item) => {
-      if (await removeItem(backend, item as Item)) removed.add(item.token);
-      else result.replaced++;
+      const removal = await removeItem(backend, item as Item);
+      if (removal === "removed") removed.add(item.token);
+      if (removal === "replaced") result.replaced++;
     });
   await remove(items);
 
@@ -83,7 +85,7 @@ async function cancelItems({ backend, address }: Backlog, items: WaitingHead[], 
   const moved: Item[] = [];
   let isEmpty = true;
   for await (const item of readItems(backend, key.pk, 2)) {
-    if (removed.has(item.token)) moved.push(item);
+    if (seen.has(item.token)) moved.push(item);
     else isEmpty = false;
     if (!isEmpty && items.every(isKeyed)) break;
   }

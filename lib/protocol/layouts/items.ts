@@ -57,12 +57,13 @@ export async function* readItems({ table }: Backend, pk: string, expected: numbe
     for await (const item of table.range<Item>(range, expected)) if (isWaiting(item)) yield item;
 }
 
-/** Removes an item, and returns true. One that was replaced meanwhile stays, for itself alone. */
-export async function removeItem({ table, runtime }: Backend, item: Item): Promise<boolean> {
+/** An item that was `replaced` meanwhile stays, for itself alone. One that is `gone` was removed before. */
+export async function removeItem({ table, runtime }: Backend, item: Item): Promise<"removed" | "replaced" | "gone"> {
   const nowMs = runtime.clock.now();
   const isSame = equals("token", item.token);
   const isBarring = (item.barredUntilMs ?? 0) > nowMs;
-  if (!isBarring && (await table.delete(item, all(isSame, equals("barredUntilMs", item.barredUntilMs))))) return true;
+  const isUnbarred = equals("barredUntilMs", item.barredUntilMs);
+  if (!isBarring && (await table.delete(item, all(isSame, isUnbarred)))) return "removed";
 
   // A bar must outlive its item, so the row stays behind, empty.
   const emptied = {
@@ -70,9 +71,11 @@ export async function removeItem({ table, runtime }: Backend, item: Item): Promi
     ...Object.fromEntries(orderEntries(item).map(([field]) => [field, undefined])),
     ...{ direct: undefined, isolated: undefined, redriveOf: undefined, ttl: ttlAt(nowMs + EMPTY_ROW_MS) },
   };
-  if (await table.update<Item>(item, { set: emptied as Partial<Item> }, isSame)) return true;
+  if (await table.update<Item>(item, { set: emptied as Partial<Item> }, all(isSame, present("lastAtMs"))))
+    return "removed";
   const counted = { add: { count: -(item.count ?? 0) } };
-  return !(await table.update<Item>(item, counted, all(present("lastAtMs"), differs("token", item.token))));
+  const newer = await table.update<Item>(item, counted, all(present("lastAtMs"), differs("token", item.token)));
+  return newer ? "replaced" : "gone";
 }
 
 const EMPTY_ROW_MS = 20 * 60_000;

@@ -1,7 +1,7 @@
 // The layouts in which events are items beside a head: what a run takes of them, and what it leaves.
 import type { Backend } from "../../aws/backend.js";
 import { logProblem } from "../../aws/log.js";
-import { type Address, listedAtMs, tableKey } from "../../format/address.js";
+import { type Address, listedAtMs } from "../../format/address.js";
 import { type Head, type Item, isWaiting, type Past } from "../../format/rows.js";
 import { MAX_BATCH_BYTES, storeBudgetMs } from "../../job/limits.js";
 import { rulesOf } from "../../policies/index.js";
@@ -18,7 +18,7 @@ import { countEnded, failuresAfter, type RunResult, type Tally, type Work } from
 /** Follows the writes of a set's items, `added` of them new. Until then, no timer is bound to find them. */
 export async function announceItems(backend: Backend, address: Address, added: number, windowMs?: number) {
   const token = backend.runtime.newId();
-  const { row: head } = await announce(backend, tableKey(address), token, added, windowMs);
+  const { row: head } = await announce(backend, address, token, added, windowMs);
   if (isWaiting(head)) await ensureTimer(backend, address, head, token);
 }
 
@@ -150,9 +150,9 @@ async function storeOutcomes(backend: Backend, taken: Taken, result: RunResult, 
     const past = taken.pastOf(item);
     const isRemembered = isKeyed(item) && fate.type !== "outdated" && (isDead || past || hasOrder(item));
     if (isRemembered) await writePast(backend, item, past, isDead);
-    const isRemoved = await removeItem(backend, item);
+    const removal = await removeItem(backend, item);
     countEnded(tally, item, fate.type);
-    return isRemoved ? "done" : "ready";
+    return removal === "replaced" ? "ready" : "done";
   }
 
   async function tryToStore(item: Item): Promise<void> {

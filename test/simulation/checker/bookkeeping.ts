@@ -38,9 +38,9 @@ export function* unpaced({ scenario, disturbances, events, runs, invocations }) 
   if (again > 0) yield `pace: ${again} events ran again after they had succeeded, in ${invocations.length} invocations`;
 }
 
-/** All rows with a TTL are gone by now. Until a repair, a publish or an operation that failed may have left one. */
-export function* leftBehind({ rows, events, operations, repairedAt }) {
+/** All rows with a TTL are gone by now. Until a repair, a late write, or a call that failed, may have left one. */
+export function* leftBehind({ rows, events, operations, repairedAt, struck }) {
   const hasFailure = events.some(({ isAcked }) => !isAcked) || operations.some(({ process }) => process.isInDoubt);
-  if (!repairedAt && (hasFailure || operations.some(({ isDone }) => !isDone))) return;
+  if (!repairedAt && (hasFailure || struck("lateWrite") || operations.some(({ isDone }) => !isDone))) return;
   for (const { pk, sk } of rows) yield `ttl: the row ${pk} ${sk} stays for ever`;
 }

@@ -32,6 +32,7 @@ export function* late(facts) {
     const excuses = [
       ...troubles.map((t) => ({ ...t, untilMs: t.untilMs + wastedMs + (t.why === "lateWrite" ? ownWaitMs : 0) })),
       ...otherRuns(facts, run),
+      ...crashes(facts, run),
       ...fullLimits(limits, job, run),
       ...operators(facts, run, windowMs, wastedMs),
     ].sort((a, b) => a.fromMs - b.fromMs);
@@ -79,6 +80,17 @@ function* otherRuns(facts, run) {
       else
         yield span(`the backoff after ${why}`, startMs, process.deadlineMs + LEASE_MARGIN_MS + backoffMs, RECOVERY_MS);
     }
+  }
+}
+
+/** A process that dies with a suspect's lease spends an attempt, wherever it had got to. */
+function* crashes({ invocations, jobs }, run) {
+  if (run.attempt === 1) return;
+  const backoffMs = 1.25 * jobs[run.job].backoffMs * 2 ** (run.attempt - 2);
+  for (const { name, bornMs, deadlineMs } of invocations.filter(
+    (c) => c.job === run.job && !isClean(c) && c.hasWritten,
+  )) {
+    yield span(`the backoff after ${name}`, bornMs, deadlineMs + backoffMs, RECOVERY_MS);
   }
 }
 
