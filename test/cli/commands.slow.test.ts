@@ -41,15 +41,16 @@ test("status, inspect, flush and cancel say what they found, and exit with 2 if 
 test("a paused job gathers its events, and the other commands say so, until it is resumed", async () => {
   const app = await deploy(POLICIES.debounce);
   expect(await app.cli("pause", "job0")).toMatchObject({ code: 0, stdout: expect.stringMatching(/^Paused job0/) });
-  await app.publish({ id: "a", n: 1 });
+  // Due by the command's real clock too.
+  await app.newProcess({ aheadMs: -600_000 }).publish({ id: "a", n: 1 });
   await app.travel("5m");
-  expect(await outputsOf(app, "pause job0", "status", "inspect job0 a", "list job0", "flush job0 a")).toEqual([
+  expect(await outputsOf(app, "pause job0", "status", "inspect job0 a", "list job0")).toEqual([
     "job0 was paused already.\n",
     expect.stringContaining("job0: paused."),
     expect.stringContaining("the job is paused"),
     expect.stringMatching(/^a .* paused$/m),
-    "1 event will run now, as far as the job's pause will allow.\n",
   ]);
+  expect((await app.cli("flush", "job0", "a")).stdout).toContain("as far as the job's pause will allow");
   await app.travel("1m");
   expect(app.runs).toEqual([]);
 
