@@ -9,6 +9,8 @@ import { createFunction } from "./functions.js";
 import type { Setup } from "./setup.js";
 
 export const HEAL_EVERY = Duration.hours(1);
+/** A pass holds the timing of every row that waits, and this is room for one and a half million. */
+export const HEALER_MEGABYTES = 1536;
 
 /** The jobs' settings are in the bundle, since those of thirty would not fit in the environment. */
 export function createHealer(app: Construct, setup: Setup, jobs: JobSettings[]): NodejsFunction {
@@ -17,7 +19,7 @@ export function createHealer(app: Construct, setup: Setup, jobs: JobSettings[]):
     description: `Restarts the events of ${setup.name} whose timers were lost`,
     code: adminCode(scope, "heal", jobs),
     handler: "index.handler",
-    memorySize: 512,
+    memorySize: Math.max(HEALER_MEGABYTES, setup.functionDefaults.memorySize ?? 0),
     timeout: Duration.minutes(15),
     // It runs once an hour, and should take no share of the account's concurrency.
     reservedConcurrentExecutions: undefined,

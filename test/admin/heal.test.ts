@@ -68,6 +68,28 @@ test("one pass restarts the lines whose timers were purged: a limit's, and that 
   expect(app.runs.sort()).toEqual([1, 2, 3, 4, 5]);
 });
 
+/** As DynamoDB bills it. */
+function bytesOf(value) {
+  if (typeof value === "string") return Buffer.byteLength(value);
+  if (typeof value === "number") return 1 + Math.ceil(`${value}`.length / 2);
+  if (typeof value !== "object") return 1;
+  const names = Array.isArray(value) ? "" : Object.keys(value).join("");
+  return Object.values(value).reduce((sum, inner) => sum + 1 + bytesOf(inner), 3 + names.length);
+}
+
+test.each(Object.keys(POLICIES))(
+  "a %s job's rows, which each pass pays for, are under 320 bytes on average",
+  async (kind) => {
+    const app = await rig(POLICIES[kind]);
+    for (let n = 0; n < 12; n++) {
+      await app.travel("1m");
+      await app.publish({ id: "3f2b8c1e-5a4d-4e7f-9b21-0c6d8e9f1a2b", n });
+    }
+    const sizes = (await app.rows()).map(bytesOf);
+    expect(sizes.reduce((sum, bytes) => sum + bytes) / sizes.length).toBeLessThan(320);
+  },
+);
+
 test("a pass that fails throws, for Lambda to retry and count", async () => {
   const app = await rig(POLICIES.debounce);
   const refused = app.newProcess({ before: () => Promise.reject(new Error("Access denied")) });

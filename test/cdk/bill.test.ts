@@ -1,6 +1,7 @@
 // Works out the figures of "The bill for standing still" in docs/cost.md.
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { HEALER_MEGABYTES } from "../../lib/cdk/healer.js";
 import { COUNTER_METRICS } from "../../lib/format/metric-names.js";
 import { costOf } from "../../lib/replay/prices.js";
 import * as jobs from "./fixtures/jobs.js";
@@ -15,10 +16,11 @@ const METRICS_OF_A_JOB = Object.keys(COUNTER_METRICS).length + 1;
 /** The same sums for the template of release 0.1, which had four alarm metrics for each queue function. */
 const RELEASED = { app: 0.66, job: 2.76 };
 
-/** An hourly scan: half a read unit for each 4 KB, and an assumed 5 MB a second at 512 MB. */
+/** An hourly scan: half a read unit for each 4 KB, and an assumed 5 MB a second. */
 function healing(rows, rowBytes) {
   const bytes = rows * rowBytes;
-  const pass = { invocations: 1, readUnits: Math.max(1, bytes / 4096) / 2, gbSeconds: 0.5 * (1 + bytes / 5e6) };
+  const gbSeconds = (HEALER_MEGABYTES / 1024) * (1 + bytes / 5e6);
+  const pass = { invocations: 1, readUnits: Math.max(1, bytes / 4096) / 2, gbSeconds };
   return HOURS * costOf(pass).total;
 }
 
@@ -53,7 +55,8 @@ test.each([1, 3, 30])("%i jobs cost at most a fifth more than in release 0.1, ev
   expect(total(app) - app.dashboard + count * total(job)).toBeLessThan(1.2 * (RELEASED.app + count * RELEASED.job));
 });
 
-test("healing a million rows of 400 bytes costs under $5, as the docs state", () => {
-  expect(healing(1e6, 400)).toBeLessThan(5);
-  expect(page).toContain(row(...[200, 400, 1024].map((bytes) => healing(1e6, bytes))));
+// test/admin/heal.test.ts holds rows to that size.
+test("healing a million rows of 320 bytes costs under $5, as the docs state", () => {
+  expect(healing(1e6, 320)).toBeLessThan(5);
+  expect(page).toContain(row(...[200, 320, 1024].map((bytes) => healing(1e6, bytes))));
 });

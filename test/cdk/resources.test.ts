@@ -93,6 +93,7 @@ describe("with the defaults", () => {
     expect(all("AWS::Events::Rule")).toMatchObject([
       { ScheduleExpression: "rate(1 hour)", State: "ENABLED", Targets: [{ Arn: arn(app.healer) }] },
     ]);
+    expect(fn(app.healer).MemorySize).toBe(1536);
     expect(fn(app.healer).environment).toEqual(fn(app.producer).environment);
   });
 

@@ -93,6 +93,10 @@ describe("an app with every source and no producer", () => {
   test("a webhook has a public URL, and its secret's address and not its text", () => {
     const { function: webhook, url } = pushes.added;
     expect(all("AWS::Lambda::Url")).toEqual([{ AuthType: "NONE", TargetFunctionArn: arn(webhook) }]);
+    expect(all("AWS::Lambda::Permission").filter(({ Principal }) => Principal === "*")).toMatchObject([
+      { Action: "lambda:InvokeFunctionUrl", FunctionUrlAuthType: "NONE" },
+      { Action: "lambda:InvokeFunction", InvokedViaFunctionUrl: true },
+    ]);
     expect(stack.resolve(url)["Fn::GetAtt"][1]).toBe("FunctionUrl");
     expect(fn(webhook).environment.DEBOUNCE_FOR_SECRET).toBe(logicalId(pushes.origin.secret));
   });
