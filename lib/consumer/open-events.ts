@@ -70,9 +70,11 @@ export async function openEvents(
 /** A version that was stored under another policy can be compared only where the job's events are now. */
 async function move({ consumer: { job }, backend }: Invocation, { stored, event }: Opened): Promise<Verdict> {
   const keys = { key: readKey(job, "key", event), runKey: readRunKey(job, event) };
-  const moved = { token: stored.token, json: unpack(stored.event), order: latestOf(stored), count: eventsIn(stored) };
+  // With its old token, it could not be moved back while both policies run side by side.
+  const token = backend.runtime.newId();
+  const moved = { token, json: unpack(stored.event), order: latestOf(stored), count: eventsIn(stored) };
   const { outcome, isNew, needsTimer } = await put(backend, keys, moved);
-  if (needsTimer) await announceItems(backend, addressOf(backend, keys, stored.token), isNew ? 1 : 0);
+  if (needsTimer) await announceItems(backend, addressOf(backend, keys, token), isNew ? 1 : 0);
   return { type: outcome === "accepted" ? "moved" : "outdated" };
 }
 

@@ -13,7 +13,7 @@ import { type Claim, putOff } from "../protocol/head.js";
 import { takeEvent } from "../protocol/layouts/one-event.js";
 import { takeItems } from "../protocol/layouts/set.js";
 import type { Tally, Work } from "../protocol/layouts/work.js";
-import { runnableAtMs } from "../protocol/state.js";
+import { hasHadOthers, runnableAtMs } from "../protocol/state.js";
 import { resend, waitOrGiveWay } from "../protocol/timers.js";
 import { type Attempt, attempt } from "./attempt.js";
 import { deadLetter } from "./dead-letter.js";
@@ -95,7 +95,7 @@ async function store(
 async function leaveTimer(backend: Backend, { timer }: Claim, after: Head | undefined): Promise<void> {
   if (!isWaiting(after)) return;
   const plain = { ...timer, ticket: undefined, wake: undefined };
-  // A line that was woken early has another timer on its way, which gives way only to one that is recorded.
-  if (timer.wake) await waitOrGiveWay(backend, plain, after);
+  // Any other timer of the row gives way only to one that is recorded. A line that was woken early has another.
+  if (timer.wake || hasHadOthers(after, timer)) await waitOrGiveWay(backend, plain, after);
   else await resend(backend, plain, after, runnableAtMs(rulesOf(backend.job), after));
 }

@@ -70,13 +70,16 @@ export type Rejected = v.InferOutput<typeof Rejected>;
 export type Message = v.InferOutput<typeof Message>;
 
 export function encodeMessage(message: Message): string {
-  return sqsText(JSON.stringify(message));
+  // The local stand-in for SQS refuses emoji.
+  return sqsText(JSON.stringify(message)).replace(/[\ud800-\udfff]/g, escaped);
 }
 
-/** SQS refuses the last two of these characters, and its local stand-in refuses emoji too. */
+/** SQS refuses these two characters, and JSON.stringify leaves them as they are. */
 export function sqsText(json: string): string {
-  return json.replace(/[\ud800-\udfff\ufffe\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16)}`);
+  return json.replace(/[\ufffe\uffff]/g, escaped);
 }
+
+const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16)}`;
 
 /** Returns undefined for a body that this release cannot read. */
 export function decodeMessage(body: string): Message | undefined {

@@ -100,8 +100,13 @@ export function reliableTimer(rules: Rules, head: WaitingHead, nowMs: number): Q
 }
 
 /** Each duplicate delivery makes one more copy of a timer. Unless the earlier ones gave way, they would multiply. */
-export function isRecorded(timer: TimerIdentity, queued: QueuedTimer): boolean {
+export function isRecorded(timer: TimerIdentity, queued: TimerIdentity): boolean {
   return timer.id === queued.id && (timer.resentAtMs ?? 0) >= (queued.resentAtMs ?? 0);
+}
+
+/** Whether the last timer to be recorded, in any phase, was not this one. */
+export function hasHadOthers({ queuedTimer: id, queuedTimerResentAtMs: resentAtMs }: Head, timer: TimerIdentity) {
+  return id !== undefined && !isRecorded(timer, { id, resentAtMs });
 }
 
 /**

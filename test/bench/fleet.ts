@@ -57,10 +57,9 @@ export async function runFleet(options: object, scenario: (fleet: Fleet) => Prom
   const app = await startTestApp([Object.assign(invoke, { job })], { now: START_MS });
   const { memory: _shared, ...runtime } = currentRuntime();
   const idle = Array.from({ length: CONTAINERS }, () => createRuntime(runtime).memory);
-  const tables = [...new Set([runtime.dynamo, runtime.dynamoOnce ?? runtime.dynamo])];
-  const meter = new Meter(tables, runtime.sqs);
+  const meter = new Meter([runtime.dynamo], runtime.sqs);
   const delay = network(runtime.clock);
-  for (const client of [...tables, runtime.sqs]) client.middlewareStack.add(delay, { priority: "high" });
+  for (const client of [runtime.dynamo, runtime.sqs]) client.middlewareStack.add(delay, { priority: "high" });
 
   const fleet: Fleet = {
     travel: app.travel,

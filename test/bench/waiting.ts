@@ -78,16 +78,15 @@ export const WAITING: Record<string, (scale: number) => Promise<Finding[]>> = {
   },
 
   async share(scale) {
-    const size = Math.max(400, Math.round(1000 * scale));
     const findings: Finding[] = [];
-    for (const [title, ...rates] of [
-      ["50 a second", { limit: 50, perS: 1 }],
-      ["10 a second and 300 a minute", { limit: 10, perS: 1 }, { limit: 300, perS: 60 }],
-      [`5 in 5 s for each of ${TENANTS} tenants`, { limit: 5, perS: 5, by }],
-    ] as [string, ...Rate[]][]) {
+    for (const [title, size, ...rates] of [
+      ["50 a second", 3000, { limit: 50, perS: 1 }],
+      ["10 a second and 300 a minute", 1000, { limit: 10, perS: 1 }, { limit: 300, perS: 60 }],
+      [`5 in 5 s for each of ${TENANTS} tenants`, 1200, { limit: 5, perS: 5, by }],
+    ] as [string, number, ...Rate[]][]) {
       findings.push({
-        title: `Share of a limit used: ${title}`,
-        value: (await clear(size, ...rates)).share,
+        title: `Share of a limit used by a backlog of ${count(size)}: ${title}`,
+        value: (await clear(Math.max(400, Math.round(size * scale)), ...rates)).share,
         atLeast: 0.95,
       });
     }
@@ -105,7 +104,7 @@ export const WAITING: Record<string, (scale: number) => Promise<Finding[]>> = {
         value: startsPerSecond,
         atLeast: 500,
       },
-      { title: "Starts a second at one limit, by its busiest partition's write units", value: ceiling, atLeast: 500 },
+      { title: "Runs a second that can both join and leave one line, by its partition's write units", value: ceiling },
     ];
   },
 
@@ -123,15 +122,16 @@ export const WAITING: Record<string, (scale: number) => Promise<Finding[]>> = {
     ];
   },
 
-  async "long-wait"() {
+  async "long-wait"(scale) {
+    const size = Math.ceil(1000 * scale);
     const { messages, dollars, starts } = await runFleet({ debounce: { window: "30s" } }, async (fleet) => {
-      await fleet.publish(eventsOf(1), { delay: "2160h" });
-      await fleet.travel("2160h");
+      await fleet.publish(eventsOf(size), ({ id }) => ({ delay: `${90 * 1440 + id}m` }));
+      await fleet.travel("90d");
     });
-    assert(starts[0].atMs >= START_MS + 90 * 86_400_000, "The event ran before its 90 days were over.");
+    assert(starts[0].atMs >= START_MS + 90 * 86_400_000, "An event ran before its 90 days were over.");
     return [
-      { title: "Messages for an event that waits 90 days", value: messages },
-      { title: "Dollars for a thousand of those, each received alone", value: 1000 * dollars },
+      { title: `Messages for each of ${count(size)} events that wait 90 days`, value: messages },
+      { title: "Dollars for a thousand of those", value: 1000 * dollars },
     ];
   },
 };

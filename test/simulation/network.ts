@@ -1,5 +1,5 @@
 // What can happen to a call between a process and AWS. It plays the SDK's retries too, whose own waits are real.
-import { BatchGetItemCommand } from "@aws-sdk/client-dynamodb";
+import { BatchGetItemCommand, DeleteItemCommand } from "@aws-sdk/client-dynamodb";
 
 /** A request that was on its way can still land this long after its sender has died. */
 export const AFTERLIFE_MS = 2000;
@@ -14,13 +14,16 @@ export async function call(process, service, command, mostTries) {
   // Until SQS has answered, the process may die with its messages hidden through no fault of the product's.
   if (isVisibility) process.unanswered = (process.unanswered ?? 0) + 1;
   for (let tries = 1; ; tries++) {
-    const { value, reason, failure, isHot } = await tryOnce(process, service, command);
+    const { value, reason, failure, isHot, isFinal } = await tryOnce(process, service, command);
     if (!failure) {
       if (isVisibility && !value?.Failed?.length) process.unanswered--;
+      if (value && command instanceof DeleteItemCommand && command.input.Key.sk.S.startsWith("item#"))
+        process.removed++;
+      process.world.history.rowsRead += value?.Count ?? 0;
       return reason ? Promise.reject(reason) : value;
     }
     process.isInDoubt ||= failure === "TimeoutError";
-    if (tries === mostTries || (!isHot && scheduler.random() < 0.3)) {
+    if (tries === mostTries || isFinal || (!isHot && scheduler.random() < 0.3)) {
       scheduler.count(isHot ? "hotPartition" : "failedCall");
       process.isInDoubt = true;
       throw Object.assign(new Error("injected"), { name: failure, isInjected: true });
@@ -47,6 +50,11 @@ function tryOnce(process, service, command) {
       scheduler.disturb("throttle");
       tell(process, command, "throttled");
       return answer(scheduler.between(2, 20), { failure: "ThrottlingException" });
+    }
+    if (scheduler.strikes("denied")) {
+      scheduler.disturb("denied");
+      tell(process, command, "denied");
+      return answer(scheduler.between(2, 20), { failure: "AccessDeniedException", isFinal: true });
     }
     process.hasWritten ||= /^(Update|Delete)Item/.test(command.constructor.name);
     if (isExposed && scheduler.strikes("lateWrite")) {

@@ -37,7 +37,7 @@ async function play(world) {
   const { scenario, scheduler, product, pastRelease } = world;
   const { deploy, load } = scenario;
   const history = { events: [], runs: [], letters: [], operations: [], invocations: [], errors: [] };
-  Object.assign(history, { eventsById: new Map(), board: new CounterBoard() });
+  Object.assign(history, { eventsById: new Map(), board: new CounterBoard(), rowsRead: 0 });
   const [jobs, laterJobs] = [undefined, deploy].map((change) =>
     scenario.jobs.map((_, n) => settingsOf(scenario, n, change)),
   );

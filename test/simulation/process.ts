@@ -1,4 +1,5 @@
 // A Lambda container, or an operator's terminal: the Runtime that it gives the product, and its death.
+import { CounterBoard } from "../../lib/local/counters.js";
 import { AFTERLIFE_MS, call, LATEST_LANDING_MS } from "./network.js";
 import { MAX_SKEW_MS } from "./scenario.js";
 
@@ -7,6 +8,9 @@ export class Process {
   /** A call of its own failed, or may still land, so it cannot know what it has stored. */
   isInDoubt = false;
   hasWritten = false;
+  /** The items that it has seen removed, and what it has counted. */
+  removed = 0;
+  board = new CounterBoard();
   #mourners = [];
 
   /** `release` is the product or a past release. The name's letter is P, C or O: publisher, consumer or operator. */
@@ -28,7 +32,11 @@ export class Process {
       },
       newId: () => `id${scheduler.moment()}`,
       random: scheduler.random,
-      log: (entry) => this.isAlive && (history.board.add(entry) || scheduler.tell(name, `log: ${entry.message}`)),
+      log: (entry) => {
+        if (!this.isAlive) return;
+        this.board.add(entry);
+        if (!history.board.add(entry)) scheduler.tell(name, `log: ${entry.message}`);
+      },
       userCode: (work) => (this.isAlive ? work() : new Promise(() => {})),
       endProcess: () => {
         this.kill("ends itself");

@@ -63,7 +63,7 @@ const contended = scenario({
   publishers: 100,
   workMs: oneOf(undefined, 8000),
   events: listOf(event({ gap: hundredths(1, 300), poison: rarely(oneOf("throw"), 5), againMs: undefined }), 3, 10),
-  faults: oneOf({}, { throttle: 0.15 }),
+  faults: oneOf({}, { throttle: 0.15 }, { denied: 0.04 }),
 });
 
 /** Dead letters that are redriven, and keys that are flushed and cancelled, while events come. */
@@ -72,6 +72,18 @@ const operated = scenario({
   events: listOf(event({ poison: rarely(oneOf("throw"), 3) }), 2, 8),
   operations: listOf(operation("flush", "cancel", "redrive", "redrive"), 2, 5),
   deploy: undefined,
+});
+
+/** Events of new keys keep coming to a batch whose handler is down. */
+const failing = scenario({
+  ...uneventful,
+  jobs: fc.tuple(job({ kind: "batch", maxSize: 100, attempts: 4, backoffMs: 30_000, order: undefined, ...unhindered })),
+  windowMs: 1000,
+  keys: 1000,
+  events: listOf(event({ gap: 1.5, key: fc.nat(499).map((n) => 2 * n), poison: "throw", againMs: undefined }), 80, 80),
+  workMs: 5,
+  mostReads: 5,
+  faults: {},
 });
 
 const policyChange = scenario({
@@ -178,6 +190,7 @@ export const PROFILES = {
   stragglers,
   contended,
   operated,
+  failing,
   policyChange,
   upgrade,
   heavy,
@@ -188,7 +201,7 @@ export const PROFILES = {
 /** Each profile's share of `all`. */
 const WEIGHTS = {
   ...{ mixed: 400, crowded: 120, stragglers: 100, contended: 60, operated: 100, policyChange: 80, upgrade: 80 },
-  ...{ limits: 200, timing: 250, heavy: 2, large: 4 },
+  ...{ limits: 200, timing: 250, failing: 2, heavy: 2, large: 4 },
 };
 export const PROFILES_IN_ALL = Object.keys(WEIGHTS);
 const LOTS = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));

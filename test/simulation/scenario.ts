@@ -25,6 +25,7 @@ const faults = record({
   lostReply: chance(0.05, 0.2),
   lateWrite: chance(0, 0.03, 0.1),
   throttle: chance(0.05, 0.2),
+  denied: chance(0, 0, 0.03),
   stall: chance(0.05, 0.25),
   duplicate: chance(0.2, 0.6),
   late: chance(0.1, 0.4),

@@ -1,120 +1,113 @@
-// Wrong versions of the product, to show that the checker catches them. Each is a replacement in its source.
+// Wrong versions of the product, to show that the checker catches them. Each is some replacements in its source.
 import { readFileSync } from "node:fs";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { build } from "esbuild";
 
+const sixTimeouts = [
+  "job/limits.ts",
+  "functionTimeoutSeconds(job) + LEASE_MARGIN_MS / 1000",
+  "6 * functionTimeoutSeconds(job)",
+];
+
 /**
- * The first seven are the tempting shortcuts of docs/architecture.md. The rest try the checker's other rules.
- * `seed` is where a test starts to look; `npm run simulate -- --shortcuts` finds the first that catches each.
+ * Each is `[seed, profile, the rule that it breaks, ...[file, from, to]]`. The seed is where a test starts to look;
+ * `npm run simulate -- --shortcuts` finds the first that catches each.
  */
+// biome-ignore format: a table
 export const SHORTCUTS = {
-  "skipping the send because a round is open": {
-    seed: 41,
-    file: "producer/ensure-timer.ts",
-    from: "if (trustedMark(head, nowMs) !== undefined) return;",
-    to: "if (head.round !== token) return;",
-  },
-  "dropping a message only because its token is stale": {
-    seed: 1,
-    file: "consumer/follow-timers.ts",
-    from: "let head = read;",
-    to: "let head = read; if (head?.token !== timer.token) return head;",
-  },
-  "dropping a message because a run is under way": {
-    seed: 129,
-    file: "policies/head.ts",
-    from: "const atMs = runnableAtMs(policy, head);",
-    to: 'const atMs = runnableAtMs(policy, head); if (isLeased(head, nowMs)) return { type: "drop" };',
-  },
-  "settling without comparing tokens": {
-    seed: 14,
-    file: "aws/release.ts",
-    from: 'all(holdsLease, equals("token", claimed.token))',
-    to: "holdsLease",
-  },
-  "marking without the same round and no mark as the condition": {
-    seed: 99,
-    file: "aws/mark.ts",
-    from: "const markPhase = phaseOf(head);",
-    to: "head = (await table.get(head)) ?? head; const markPhase = phaseOf(head);",
-    also: { from: 'all(samePhase(head), differs("markPhase", markPhase))', to: 'present("lastAtMs")' },
-  },
-  "giving a re-sent timer a new id": {
-    seed: 16,
-    file: "consumer/resend.ts",
-    from: "id: timer.id,",
-    to: "id: backend.runtime.newId(),",
-  },
-  "swapping an expired mark for a new one": {
-    seed: 409,
-    file: "aws/mark.ts",
-    from: "return table.update<Head>(head, { set: { turn: runtime.newId() } }, samePhase(head));",
-    to: "return Promise.resolve(head);",
-    also: { from: 'differs("markPhase", markPhase)', to: '!head.mark && differs("markPhase", markPhase)' },
-  },
-  "taking a lock that is held": {
-    seed: 14,
-    file: "policies/lock.ts",
-    from: "if (freeAtMs <= nowMs)",
-    to: "if (true)",
-    profile: "mixed",
-    breaks: "overlap",
-  },
-  "trusting a booked place in a rate limit": {
-    seed: 155,
-    file: "policies/rate-limit.ts",
-    from: "place === undefined ? endOfLineMs : allowedAtMs;",
-    to: "place === undefined ? endOfLineMs : notBeforeMs;",
-    profile: "mixed",
-    breaks: "rate",
-  },
-  "ignoring versions": {
-    seed: 30,
-    file: "aws/write-event.ts",
-    from: "const [entry] = orderEntries(order);",
-    to: "const entry = undefined;",
-    profile: "mixed",
-    breaks: "order",
-  },
-  "admitting every unique event": {
-    seed: 69,
-    file: "aws/write-event.ts",
-    from: 'if (policy.kind !== "unique") return undefined;',
-    to: "return undefined;",
-    profile: "mixed",
-    breaks: "unique",
-  },
-  "dead-lettering at the first failure": {
-    seed: 4,
-    file: "policies/retry.ts",
-    from: "attempt >= job.attempts",
-    to: "true",
-    profile: "mixed",
-    breaks: "attempts",
-  },
-  "settling without a TTL": {
-    seed: 1,
-    file: "aws/release.ts",
-    from: "...released, ttl }",
-    to: "...released }",
-    breaks: "ttl",
-  },
+  // The tempting shortcuts of docs/architecture.md.
+  "skipping the send because a burst is open": [1, "crowded", "lost",
+    ["protocol/timers.ts", "if (reliableTimer(rules, head, nowMs)) return;", "if (head.openedBy !== token) return;"]],
+  "dropping a timer only because its token is stale": [1, "crowded", "lost",
+    ["protocol/timers.ts", "if (givesWay(rules, head, timer, runtime.clock.now())) {", "if (timer.token !== head.token) {"]],
+  "dropping a timer because a run is under way": [1, "crowded", "lost",
+    ["consumer/follow-timers.ts", "return wake ? table.get<Head>(state.head) : waitOrGiveWay(backend, timer, state.head);", "return head;"]],
+  "settling without comparing tokens": [1, "crowded", "lost",
+    ["protocol/head.ts", 'all(holdsLease, equals("token", head.token))', "holdsLease"]],
+  "recording a timer in a later phase than it was sent in": [1, "crowded", "lost",
+    ["protocol/timers.ts", "await recordTimer(backend, current, { id: token, firesAtMs })", "await recordTimer(backend, (await backend.table.get(current)) ?? current, { id: token, firesAtMs })"],
+    ["protocol/timers.ts", 'all(samePhase(head), any(differs("queuedTimerPhase", phase), isLaterCopy))', 'present("lastAtMs")']],
+  "giving a timer a new id when it is sent again": [1, "crowded", "lost",
+    ["protocol/timers.ts", "{ ...timer, token: head.token, resentAtMs,", "{ ...timer, id: backend.runtime.newId(), token: head.token, resentAtMs,"]],
+
+  // The faults of release 0.1.
+  "letting a first try land after its repeat": [1, "stragglers", "lost|order|repeat",
+    ["protocol/late-writes.ts", "]: nowMs + BAR_MS, barredUntilMs", "]: undefined, barredUntilMs"]],
+  "storing an event again that has run": [1, "stragglers", "repeat",
+    ["protocol/late-writes.ts", 'bar && all(differs("claimedToken", token), lacks("ranTokens", token)),', ""]],
+  "forgetting a version with its token": [1, "mixed", "order",
+    ["protocol/stored-event.ts", "hasOrder(row) ? RETENTION_MS : 0", "0"]],
+  "running a version where an earlier policy stored it": [1, "policyChange", "order",
+    ["consumer/open-events.ts", 'keeps === "last" &&', "false &&"]],
+  "relying on a timer that fires too late": [1, "contended", "late",
+    ["protocol/state.ts", "return firesAtMs < Math.max(runnableAtMs(rules, head), nowMs) + ROUNDING_MS;", "return true;"]],
+  "leaving a failed message hidden": [1, "mixed", "late",
+    ["consumer/consume.ts", "if (!message.receiptHandle ||", "if (true ||"], sixTimeouts],
+  "hiding a killed run's message for six timeouts": [1, "mixed", "late", sixTimeouts],
+  "waiting behind a failed item that was not moved": [1, "contended", "late",
+    ["protocol/layouts/set.ts", '(layout === "list" && (listedAtMs(item.sk) ?? 0) > nowMs)', 'layout === "list"']],
+  "parsing a whole batch, however long that takes": [1, "heavy", "convergence",
+    ["consumer/open-events.ts", "startMs > latestStartMs(invocation) - SPARE_MS || ", ""]],
+  "taking more items than a partition can store the outcome of": [1, "heavy", "pace|convergence",
+    ["protocol/layouts/set.ts", "const WRITE_UNITS_PER_MS = 0.5;", "const WRITE_UNITS_PER_MS = 500;"]],
+  "giving up on a throttled import": [1, "heavy", "pace",
+    ["producer/store-writes.ts", "const THROTTLED_MS = 10_000;", "const THROTTLED_MS = 0;"]],
+  "counting no item of a batch after one could not be removed": [1, "mixed", "counters",
+    ["protocol/layouts/set.ts", "return { ready, dueTimes, fault };", "if (fault) tally.succeeded = tally.dropped = 0; return { ready, dueTimes, fault };"]],
+  "reading all that has failed for each new event": [1, "failing", "reads",
+    ["protocol/layouts/set.ts", "const LONGEST_BREAK_MS = 60_000;", "const LONGEST_BREAK_MS = 0;"]],
+  "giving an event the id of its batch": [1, "mixed", "id",
+    ["consumer/call-handler.ts", 'tokenOf(event, "idOf")', "facts.id"]],
+
+  // These try the checker's other rules.
+  "taking a lock that is held": [1, "contended", "overlap",
+    ["protocol/gate/limits.ts", 'scope: "key", limit: 1,', 'scope: "key", limit: 2,']],
+  "starting a run whose ticket came late": [1, "limits", "rate",
+    ["protocol/gate/admit.ts", "giveUp((latestMs) => latestMs < clock.now());", ""],
+    ["protocol/gate/admit.ts", "every((latestMs) => clock.now() <= latestMs)", "every(() => true)"]],
+  "holding a slot only as long as a ticket does": [1, "limits", "concurrency",
+    ["protocol/gate/admit.ts", "[lease.untilMs, 1, lease.id]", "[nowMs + 1000, 1, lease.id]"]],
+  "keeping a slot after the run": [1, "limits", "late",
+    ["consumer/attempt.ts", "if (!isHung) await free();", ""]],
+  "not waking a line when a slot is freed": [1, "limits", "late",
+    ["protocol/gate/ledger.ts", "if (next) called.set", "if (false) called.set"]],
+  "running during a pause": [1, "limits", "pause",
+    ["consumer/run-claimed.ts", "if (stop) {", "if (false) {"]],
+  "holding nobody else after a 429": [1, "limits", "hold",
+    ["consumer/attempt.ts", "if (ending.all)", "if (false)"]],
+  "running a delayed event with its window": [1, "timing", "early",
+    ["protocol/state.ts", "if (dueAtMs !== undefined) due", "if (dueAtMs !== undefined && head.attempts) due"]],
+  "cancelling whatever the row holds by then": [1, "timing", "lost",
+    ["protocol/head.ts", 'all(equals("token", head.token), present("lastAtMs"), equals("epoch", head.epoch))', 'present("lastAtMs")']],
+  "ordering a conversation by its publishers' clocks": [1, "timing", "order",
+    ["protocol/layouts/put.ts", "await lastListedAtMs(backend, pk)", "0"]],
+  "aborting no run": [1, "timing", "abort",
+    ["consumer/call-handler.ts", "if (now?.openedBy)", "if (false)"]],
+  "ignoring versions": [1, "mixed", "order",
+    ["protocol/stored-event.ts", "if (!hasOrder(order)) return undefined;", "return undefined;"]],
+  "admitting every unique event": [1, "mixed", "unique",
+    ["protocol/head.ts", "admission && admits(admission, nowMs)", "undefined"]],
+  "dead-lettering at the first failure": [1, "mixed", "attempts",
+    ["policies/retry.ts", "verdict.permanent || isLastAttempt(job, event)", "true"]],
+  "dead-lettering a batch with its bad event": [1, "mixed", "neighbour",
+    ["protocol/layouts/set.ts", "const isTelling = judged", "const isTelling = false && judged"]],
+  "settling without a TTL": [1, "crowded", "ttl",
+    ["protocol/head.ts", "{ ...SETTLED, ttl }", "SETTLED"]],
 };
 
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
-async function productWith(name) {
-  const { file, also, ...first } = SHORTCUTS[name];
-  const path = pathOf(`../../lib/${file}`);
-  let contents = readFileSync(path, "utf8");
-  for (const { from, to } of also ? [first, also] : [first]) {
+async function productWith(name, edits) {
+  const sources = new Map();
+  for (const [file, from, to] of edits) {
+    const path = pathOf(`../../lib/${file}`);
+    const contents = sources.get(path) ?? readFileSync(path, "utf8");
     if (!contents.includes(from)) throw new Error(`${file} no longer holds ${from}`);
-    contents = contents.replace(from, to);
+    sources.set(path, contents.replace(from, to));
   }
 
-  const outfile = pathOf(`../../node_modules/.cache/shortcuts/${name.replaceAll(" ", "-")}.mjs`);
-  const setup = (builder) =>
-    builder.onLoad({ filter: /\.ts$/ }, (loaded) => (loaded.path === path ? { contents, loader: "ts" } : undefined));
+  const outfile = pathOf(`../../node_modules/.cache/shortcuts/${name.replace(/\W+/g, "-")}.mjs`);
+  const load = ({ path }) => (sources.has(path) ? { contents: sources.get(path), loader: "ts" } : undefined);
   await build({
     entryPoints: [pathOf("product.ts")],
     outfile,
@@ -123,17 +116,17 @@ async function productWith(name) {
     format: "esm",
     packages: "external",
     logLevel: "error",
-    plugins: [{ name: "shortcut", setup }],
+    plugins: [{ name: "shortcut", setup: (builder) => builder.onLoad({ filter: /\.ts$/ }, load) }],
   });
   return import(pathToFileURL(outfile).href);
 }
 
-/** Returns the first seed from `from` at which the checker names the promise that the shortcut breaks. */
-export async function catchShortcut(simulator, name, from) {
-  const { profile = "crowded", breaks = "lost" } = SHORTCUTS[name];
-  const product = await productWith(name);
-  for (let seed = from; seed < from + 2000; seed++) {
+/** Returns the first of `count` seeds at which the checker names the promise that the shortcut breaks. */
+export async function catchShortcut(simulator, name, { from = SHORTCUTS[name][0], count = 20 } = {}) {
+  const [, profile, rule, ...edits] = SHORTCUTS[name];
+  const product = await productWith(name, edits);
+  for (let seed = from; seed < from + count; seed++) {
     const { broken } = await simulator.play(product, seed, profile);
-    if (broken.some((sentence) => sentence.startsWith(breaks))) return { seed, profile };
+    if (broken.some((sentence) => sentence.match(`^(${rule}):`))) return { seed, profile };
   }
 }

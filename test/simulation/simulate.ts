@@ -20,7 +20,7 @@ const options = new Command("simulate")
     new Option("--profile <name>", "the kind of scenario").choices(["all", ...Object.keys(PROFILES)]).default("all"),
   )
   .option("--workers <count>", "how many processes play them", whole, availableParallelism())
-  .option("--shortcuts", "put in each known shortcut, and show that it is caught")
+  .option("--shortcuts [pattern]", "put in each known shortcut, or those that match, and show that it is caught")
   .parse()
   .opts();
 
@@ -33,8 +33,9 @@ async function replay(simulator) {
 }
 
 async function tryShortcuts(simulator) {
-  for (const name of Object.keys(SHORTCUTS)) {
-    const caught = await catchShortcut(simulator, name, options.from);
+  const { shortcuts, from, schedules } = options;
+  for (const name of Object.keys(SHORTCUTS).filter((each) => shortcuts === true || each.match(shortcuts))) {
+    const caught = await catchShortcut(simulator, name, { from, count: schedules });
     console.log(caught ? `caught at seed ${caught.seed} (${caught.profile}): ${name}` : `NOT CAUGHT: ${name}`);
     if (!caught) process.exitCode = 1;
   }

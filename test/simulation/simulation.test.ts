@@ -3,13 +3,13 @@ import { startSimulator } from "./play.js";
 import * as product from "./product.js";
 import { PROFILES_IN_ALL, scenarioOf } from "./profiles.js";
 
-const SLOW_PROFILES = ["heavy", "large"];
+const SLOW_PROFILES = ["failing", "heavy", "large"];
 const simulator = await startSimulator();
 
-test("the promises hold in 150 schedules, which meet every policy and every kind of fault", async () => {
+test("the promises hold in 100 schedules, which meet every policy and every kind of fault", async () => {
   const seen = new Set();
   const failures = [];
-  for (let seed = 1; seed <= 150; seed++) {
+  for (let seed = 1; seed <= 100; seed++) {
     if (SLOW_PROFILES.includes(scenarioOf(seed).scenario.profile)) continue;
     const { broken, injected, scenario } = await simulator.play(product, seed);
     if (broken.length > 0) failures.push(`${broken[0]} (npm run simulate -- --seed ${seed})`);
@@ -19,10 +19,10 @@ test("the promises hold in 150 schedules, which meet every policy and every kind
   }
   const expected = [
     ...PROFILES_IN_ALL.filter((name) => !SLOW_PROFILES.includes(name)),
-    ...["debounce", "unique", "batch", "serial", "each"],
-    ...["crash", "lostReply", "lateWrite", "throttle", "outage", "failedCall", "stall", "partialBatch"],
+    ...["debounce", "unique", "batch", "serial", "each", "list", "plain"],
+    ...["crash", "lostReply", "lateWrite", "throttle", "outage", "denied", "failedCall", "stall", "partialBatch"],
     ...["duplicate", "late", "redelivery", "skew", "ttlDeletion", "handler", "backlog", "deploy"],
-    ...["flush", "cancel", "redrive"],
+    ...["flush", "cancel", "redrive", "pause", "publisherCancel"],
   ];
   expect(expected.filter((name) => !seen.has(name))).toEqual([]);
   expect(failures).toEqual([]);

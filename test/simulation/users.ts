@@ -112,7 +112,8 @@ export function handlerOf(world, job, settings) {
     const poison = events.find((event) => event.poison)?.poison;
     const act = poison ?? (scheduler.strikes("handler") ? scheduler.pick(MISCHIEF) : "succeed");
     const record = { job, key: run.key, attempt: run.attempt, events, act, process, ...scheduler.stamp("start") };
-    Object.assign(record, { succeeded: [], failed: [], isPoisoned: poison !== undefined });
+    Object.assign(record, { succeeded: [], failed: [], isPoisoned: poison !== undefined, kind: settings.kind });
+    record.ids = payloads.map((payload) => run.idOf?.(payload));
     history.runs.push(record);
     process.hasRun = true;
     if (payloads.some(({ id, noise: text }) => text !== undefined && text !== noise(id, text.length))) {

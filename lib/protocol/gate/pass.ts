@@ -2,12 +2,13 @@
 import type { Backend } from "../../aws/backend.js";
 import { equals } from "../../aws/expression.js";
 import { sendTimer } from "../../aws/queue.js";
-import { CALENDAR_LINE, LAST, PARKED_PREFIX, PAUSE_LINE } from "../../format/address.js";
+import { CALENDAR_LINE, LAST, PARKED_PREFIX, PAUSE_LINE, tableKey } from "../../format/address.js";
 import type { Head, ParkedRun } from "../../format/rows.js";
 import { MAX_DELAY_SECONDS } from "../../job/limits.js";
 import { inParallel } from "../../support/collections.js";
 import { type Claim, retry, settle } from "../head.js";
 import { delaySeconds } from "../state.js";
+import { returnTicket } from "./admit.js";
 import { Lanes } from "./lanes.js";
 import { changeLimits } from "./ledger.js";
 import { readStop } from "./pause.js";
@@ -20,6 +21,7 @@ const READ_MS = 5000;
 const LONGEST_SLEEP_MS = 1000 * MAX_DELAY_SECONDS;
 /** A ticket for a rate comes this much early, and its run waits for the moment in its invocation. */
 const EARLY_MS = 500;
+const FEW_TICKETS = 10;
 
 /** Ends the claim, and returns the line's head as it then is. */
 export async function passLine(backend: Backend, claim: Claim, line: string): Promise<Head | undefined> {
@@ -27,7 +29,9 @@ export async function passLine(backend: Backend, claim: Claim, line: string): Pr
   const { clock } = runtime;
   const { tickets, dueAtMs, cursor = claim.head.cursor } = await plan(backend, claim.head, line);
 
-  await inParallel(chunks(tickets), (chunk) =>
+  const stale = await staleOf(backend, tickets);
+  for (const { run, ticket } of stale) await returnTicket(backend, run.keyId, ticket);
+  await inParallel(chunks(tickets.filter((each) => !stale.includes(each))), (chunk) =>
     Promise.all(
       chunk.map(({ run: { keyId, row }, ticket }) => {
         const delay = delaySeconds(ticket.atMs - (ticket.limits ? EARLY_MS + 999 : 0), clock.now());
@@ -62,6 +66,16 @@ async function plan(backend: Backend, head: Head, line: string): Promise<Pass> {
     tickets.push({ run, ticket: { id: run.token, atMs } });
   }
   return { tickets };
+}
+
+/**
+ * A fault can leave a run in the line that no longer waits there. Its ticket would waste a start, which is worth a
+ * read only where starts are few.
+ */
+async function staleOf({ table, job }: Backend, tickets: Pass["tickets"]): Promise<Pass["tickets"]> {
+  if (job.rateLimits.length === 0 || tickets.length > FEW_TICKETS || !tickets[0]?.ticket.limits) return [];
+  const heads = await Promise.all(tickets.map(({ run }) => table.get<Head>(tableKey({ ...run, job: job.name }))));
+  return tickets.filter(({ ticket }, index) => heads[index]?.parking?.id !== ticket.id);
 }
 
 /** As many as share a request. */

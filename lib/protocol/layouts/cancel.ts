@@ -1,11 +1,11 @@
 // Drops what waits for a key. Only the tokens that were seen are dropped, so a publish that races with it survives.
 import type { Backend } from "../../aws/backend.js";
 import { all, missing, present } from "../../aws/expression.js";
-import { batchItemRow, SET_ROW, tableKey } from "../../format/address.js";
+import { batchItemRow, SET_ROW, type TableKey, tableKey } from "../../format/address.js";
 import { FORMAT, type Head, type Item, isWaiting, type Order, type WaitingHead } from "../../format/rows.js";
 import type { Selector } from "../../job/select.js";
 import { rulesOf } from "../../policies/index.js";
-import { isAfter, orderOf, type SourceTime } from "../../policies/order.js";
+import { hasOrder, isAfter, latestOf, orderOf, type SourceTime } from "../../policies/order.js";
 import { inParallel } from "../../support/collections.js";
 import { leaveLine } from "../gate/lines.js";
 import { CANCELLED, cancel, recount } from "../head.js";
@@ -36,11 +36,15 @@ export async function cancelEvents(backend: Backend, selector: Selector, sent?: 
 }
 
 async function outdateEarlier(backend: Backend, { key, group }: Selector, order: Order): Promise<void> {
-  const { table, runtime, job } = backend;
-  const { keeps, layout } = rulesOf(job);
+  const { keeps, layout } = rulesOf(backend.job);
   if (keeps !== "last" || (layout === "set" && key === undefined)) return;
   const head = tableKey(addressOf(backend, { key: key ?? "", runKey: (layout === "set" ? group : key) ?? "" }, ""));
-  const row = layout === "set" ? pastKey({ pk: head.pk, sk: batchItemRow(key ?? "") }) : head;
+  await remember(backend, layout === "set" ? pastKey({ pk: head.pk, sk: batchItemRow(key ?? "") }) : head, order);
+}
+
+/** Raises the order that a row remembers. */
+async function remember(backend: Backend, row: TableKey, order: Order): Promise<void> {
+  const { table, runtime } = backend;
   const isLater = notOlder(order, runtime.clock.now());
   const settled = {
     set: { ...order, ttl: lifetimeOf(backend, order).ttl },
@@ -75,6 +79,8 @@ async function cancelItems({ backend, address }: Backlog, items: WaitingHead[], 
   const removed = new Set<string>();
   const remove = (rows: Head[]) =>
     inParallel(rows, async (item) => {
+      // It may have had an attempt, after which no older event may run.
+      if (isKeyed(item) && hasOrder(item)) await remember(backend, pastKey(item), latestOf(item));
       const removal = await removeItem(backend, item as Item);
       if (removal === "removed") removed.add(item.token);
       if (removal === "replaced") result.replaced++;

@@ -28,6 +28,34 @@ export function* miscounted({ board, jobs, struck, runs }) {
   }
 }
 
+/** A fault with one item must not keep a consumer from counting the others. */
+export function* uncounted({ invocations, jobs }) {
+  for (const { name, job, removed, board } of invocations.filter((c) => c.hasReturned && isSet(jobs[c.job]))) {
+    const { debounced, succeeded, deadLettered } = board.of(jobs[job].name);
+    const counted = debounced + succeeded + deadLettered;
+    if (counted < removed) yield `counters: ${name} removed ${removed} items, and counted ${counted}`;
+  }
+}
+
+/** An event's id is an idempotency key, so it must not depend on its company. A redrive makes a new event. */
+export function* renamed({ runs, operationsOf }) {
+  const ids = new Map();
+  for (const run of runs.filter(({ job }) => operationsOf("redrive", job).length === 0)) {
+    for (const [index, event] of run.events.entries()) {
+      if ((ids.get(event) ?? run.ids[index]) !== run.ids[index]) yield `id: that of event ${event.id} changed`;
+      ids.set(event, run.ids[index]);
+    }
+  }
+}
+
+/** While a batch keeps failing and events keep coming, reads stay in step with attempts. */
+export function* overread({ scenario, rowsRead, runs }) {
+  const attempts = runs.flatMap(({ events }) => events).length;
+  if (scenario.mostReads && rowsRead > scenario.mostReads * attempts) {
+    yield `reads: ${rowsRead} rows were read for ${attempts} attempts`;
+  }
+}
+
 /** A partition's limit is no fault: with no other, every publish succeeds and no success has to be repeated. */
 export function* unpaced({ scenario, disturbances, events, runs, invocations }) {
   if (!scenario.load || disturbances.length > 0) return;

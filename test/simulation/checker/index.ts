@@ -1,6 +1,6 @@
 // Holds a history to the promises in docs/guarantees.md. It sees what publishers, operators and handlers saw, the dead
 // letters, the faults and the names of the last rows, and imports nothing of the product.
-import { leftBehind, miscounted, misshapen, thrown, unpaced } from "./bookkeeping.js";
+import { leftBehind, miscounted, misshapen, overread, renamed, thrown, uncounted, unpaced } from "./bookkeeping.js";
 import { lost, notCancelled, notUnique, undeserved } from "./delivery.js";
 import { factsOf } from "./facts.js";
 import { late } from "./lateness.js";
@@ -13,7 +13,7 @@ const ACROSS_POLICIES = [...DURING_AN_UPGRADE, goneBack, leftBehind];
 const ALWAYS = [
   ...ACROSS_POLICIES,
   ...[notCancelled, notUnique, undeserved, repeated, outOfLine, tooFast, tooMany, notHeld, notPaused],
-  ...[late, early, misaborted, misshapen, miscounted, unpaced],
+  ...[late, early, misaborted, misshapen, miscounted, uncounted, renamed, overread, unpaced],
 ];
 const MOST_OF_A_RULE = 5;
 

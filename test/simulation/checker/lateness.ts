@@ -22,7 +22,11 @@ export function* late(facts) {
   for (const run of facts.runs) {
     const isOwed = run.events.some((event) => event.isAcked && !done.has(event));
     for (const event of run.succeeded) done.add(event);
-    if (!isOwed || run.start > facts.repairedAt) continue;
+    // A redrive that died is like a publish that did.
+    const isHalfRedriven =
+      facts.letters.some(({ event, at }) => at < run.start && run.events.includes(event)) &&
+      facts.operationsOf("redrive", run.job).some(({ isDone }) => !isDone);
+    if (!isOwed || isHalfRedriven || run.start > facts.repairedAt) continue;
 
     const job = facts.jobs[run.job];
     const windowMs = Math.max(job.windowMs, facts.laterJobs[run.job].windowMs);

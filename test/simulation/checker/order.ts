@@ -6,9 +6,13 @@ import { callsOf, cameBefore, isClean, isRanked, keyOf, pairsBy } from "./facts.
 const REMEMBERED_MS = 14 * DAY_MS;
 const callPairs = (runs) => pairsBy(callsOf(runs), ({ event }) => keyOf(event));
 
-/** Without a version or a source's time, order is promised neither to a publish that failed nor across policies. */
+/**
+ * Without a version or a source's time, order is promised neither to a publish that failed nor across policies. A
+ * version that has run is known only to the policy that ran it.
+ */
 export function* goneBack({ runs, jobs, laterJobs, isChanged, skewMs }) {
-  for (const [{ event: a }, { event: b, run }] of callPairs(runs)) {
+  for (const [{ event: a, run: earlier }, { event: b, run }] of callPairs(runs)) {
+    if (earlier.kind !== run.kind) continue;
     const job = jobs[a.job];
     if (!keepsLast(job) || !keepsLast(laterJobs[a.job]) || (isChanged(a.job) && !job.isVersioned)) continue;
     const isOlder =
