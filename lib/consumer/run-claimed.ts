@@ -7,7 +7,7 @@ import { type Head, isWaiting } from "../format/rows.js";
 import { rulesOf } from "../policies/index.js";
 import { returnTicket } from "../protocol/gate/admit.js";
 import { joinLine, leaveLine, type Spot, spotAtStop } from "../protocol/gate/lines.js";
-import { passLine } from "../protocol/gate/pass.js";
+import { giveUpTurns, passLine } from "../protocol/gate/pass.js";
 import { checkStop } from "../protocol/gate/pause.js";
 import { type Claim, putOff } from "../protocol/head.js";
 import { takeEvent } from "../protocol/layouts/one-event.js";
@@ -38,6 +38,7 @@ export async function runClaimed(invocation: Invocation, backend: Backend, claim
     const stop = line === PAUSE_LINE ? undefined : await checkStop(early);
     if (stop) {
       if (timer.ticket) await returnTicket(early, timer.keyId, timer.ticket);
+      if (line !== undefined) await giveUpTurns(early, head, line);
       next = { spot: spotAtStop(backend, head, stop) };
     } else if (line !== undefined) {
       return await leaveTimer(late, claim, await passLine(patient(backend, head.leaseUntilMs ?? 0), claim, line));

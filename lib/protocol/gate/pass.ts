@@ -11,6 +11,7 @@ import { delaySeconds } from "../state.js";
 import { returnTicket } from "./admit.js";
 import { Lanes } from "./lanes.js";
 import { changeLimits } from "./ledger.js";
+import { sharesOf } from "./limits.js";
 import { readStop } from "./pause.js";
 import { MOST_TICKETS, type Pass, planPass } from "./plan.js";
 
@@ -66,6 +67,20 @@ async function plan(backend: Backend, head: Head, line: string): Promise<Pass> {
     tickets.push({ run, ticket: { id: run.token, atMs } });
   }
   return { tickets };
+}
+
+/** For a line whose job has stopped. Other jobs' lines must not wait for it to take its turn. */
+export async function giveUpTurns(backend: Backend, { pk }: Head, line: string): Promise<void> {
+  const { table, job } = backend;
+  if (line === CALENDAR_LINE) return;
+  const { rows } = await table.page<ParkedRun>({ pk, from: PARKED_PREFIX, to: PARKED_PREFIX + LAST }, MOST_TICKETS);
+  const shares = rows.flatMap(({ keyId, demand }) => sharesOf(job, keyId, demand));
+  await changeLimits(backend, async (ledger) => {
+    await ledger.load(shares);
+    for (const use of shares.map(ledger.use)) {
+      use.waiters = use.waiters.filter((waiter) => waiter.job !== job.name || waiter.line !== line);
+    }
+  });
 }
 
 /**
