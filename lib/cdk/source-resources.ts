@@ -1,6 +1,6 @@
 import { Duration, Stack } from "aws-cdk-lib";
 import { PolicyStatement } from "aws-cdk-lib/aws-iam";
-import { FunctionUrlAuthType, StartingPosition } from "aws-cdk-lib/aws-lambda";
+import { CfnPermission, FunctionUrlAuthType, StartingPosition } from "aws-cdk-lib/aws-lambda";
 import type { NodejsFunction } from "aws-cdk-lib/aws-lambda-nodejs";
 import { CfnQueue, type IQueue, type Queue } from "aws-cdk-lib/aws-sqs";
 import { Construct } from "constructs";
@@ -18,6 +18,8 @@ import { readOrigin, type SourceProps, type StreamOrigin, type WebhookOrigin } f
 
 /** Lambda refuses a function whose timeout is above its queue's visibility timeout, and this is SQS's default. */
 const SQS_DEFAULT_SECONDS = 30;
+/** The id that the CDK gives it. */
+const URL_PERMISSION = "invoke-function";
 
 /** What is deployed for one source. `DebounceFor.addSource()` returns it. */
 export class SourceResources extends Construct {
@@ -100,7 +102,13 @@ function serveWebhook(fn: NodejsFunction, { secret }: WebhookOrigin): string {
   const resources = [secret.secretFullArn ?? `${secret.secretArn}-??????`];
   fn.addToRolePolicy(new PolicyStatement({ actions: ["secretsmanager:GetSecretValue"], resources }));
   secret.encryptionKey?.grant(fn, "kms:Decrypt");
-  return fn.addFunctionUrl({ authType: FunctionUrlAuthType.NONE }).url;
+  const { url } = fn.addFunctionUrl({ authType: FunctionUrlAuthType.NONE });
+  // Without this second permission a URL answers 403, and the oldest supported releases of the CDK do not add it.
+  if (!fn.node.tryFindChild(URL_PERMISSION)) {
+    const permission = { action: "lambda:InvokeFunction", functionName: fn.functionArn, principal: "*" };
+    new CfnPermission(fn, URL_PERMISSION, permission).addPropertyOverride("InvokedViaFunctionUrl", true);
+  }
+  return url;
 }
 
 function assertStream(subject: string, setup: Setup, { table, filters }: StreamOrigin): void {

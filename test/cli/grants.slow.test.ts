@@ -50,7 +50,7 @@ test("the commands use each action of grantOperate and no other", async () => {
     app.jobs,
     ["grantOperate"],
     [
-      ["status job0", "list job0", "inspect job0 --payloads", "dead", "repair", "pause job0"],
+      ["status", "list job0", "inspect job0 --payloads", "dead", "repair", "pause job0"],
       ["redrive job0", 'publish job0 {"id":"new"}'],
       ["flush job0 a"],
       ["cancel job0 a"],

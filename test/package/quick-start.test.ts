@@ -89,11 +89,11 @@ describe.for([
     await expect.poll(() => dev.output, PATIENCE).toContain("Reindexing 42");
   });
 
-  test("the stack has a table, four queues and three functions, and the construct's bundles stand alone", async () => {
+  test("the stack has a table, four queues and five functions, and the construct's bundles stand alone", async () => {
     expect(resources("AWS::DynamoDB::Table")).toHaveLength(1);
     expect(resources("AWS::SQS::Queue")).toHaveLength(4);
-    expect(resources("AWS::Lambda::Function")).toHaveLength(3);
-    for (const part of ["Producer", "reindexproduct"]) {
+    expect(resources("AWS::Lambda::Function")).toHaveLength(5);
+    for (const part of ["Producer", "reindexproduct", "Healer", "Reclaim"]) {
       const task = await unpack(part);
       expect(await task.run("node -p 'typeof require(process.argv[1]).handler' ./index.*js")).toMatch(/^function$/m);
     }

@@ -80,11 +80,14 @@ describe("in a project with no optional package", () => {
   const synth = () =>
     bothWays(
       "synth",
-      { "debounce-for/cdk": "{ DebounceFor }", "./job.cjs": "{ job }" },
-      `const { App, Stack } = await import("aws-cdk-lib");
+      { "debounce-for/cdk": "{ DebounceFor }", "./job.cjs": "{ job, uploads, pushes }" },
+      `const { App, Stack, aws_s3, aws_secretsmanager } = await import("aws-cdk-lib");
       const app = new App({ outdir: "cdk.out" });
+      const stack = new Stack(app, "Shop");
       const props = { producer: { definitions: "job.js" }, consumers: [{ job, entry: "job.js" }] };
-      new DebounceFor(new Stack(app, "Shop"), "Jobs", props);
+      const jobs = new DebounceFor(stack, "Jobs", props);
+      jobs.addSource(uploads, { bucket: new aws_s3.Bucket(stack, "Uploads") });
+      jobs.addSource(pushes, { secret: new aws_secretsmanager.Secret(stack, "Secret") });
       console.log(JSON.stringify(app.synth().stacks[0].template));`,
     );
 
@@ -95,9 +98,11 @@ describe("in a project with no optional package", () => {
     project.write("job.js", 'export * from "./job.cjs";');
     project.write(
       "job.cjs",
-      `const { defineJob } = require("debounce-for");
+      `const { defineJob, defineSource } = require("debounce-for");
       const { handle } = require("debounce-for/consumer");
       exports.job = defineJob({ name: "greet", key: (event) => event.name, debounce: { window: "1s" } });
+      exports.uploads = defineSource({ name: "uploads", from: "s3", on() {} });
+      exports.pushes = defineSource({ name: "pushes", from: "webhook", verify: () => false, on() {} });
       exports.handler = handle(exports.job, async ({ name }) => console.log("Hello, " + name));`,
     );
   });
@@ -148,7 +153,11 @@ describe("in a project with no optional package", () => {
     await expectAdvice(synth(), "npm install --save-dev esbuild");
 
     await project.run("npm install --save-dev esbuild");
-    for (const command of synth()) expect((await project.run(command)).match(/"nodejs24\.x"/g)).toHaveLength(2);
+    for (const command of synth()) {
+      const template = await project.run(command);
+      expect(template.match(/"nodejs24\.x"/g)).toHaveLength(6);
+      expect(template.match(/"InvokedViaFunctionUrl":true/g)).toHaveLength(1);
+    }
     await expectAdvice(["npx debounce-for dev job.js"], "npm install --save-dev fauxqs@1");
   });
 });
