@@ -1,11 +1,11 @@
 // `npm start`: a burst of edits goes through the example's Lambdas, on local stand-ins for DynamoDB and SQS.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LambdaFunctionURLEvent } from "aws-lambda";
-import type { Trace } from "../lib/aws/trace.js";
+import type { KeyStep } from "../lib/aws/steps.js";
 import { createTable } from "../lib/local/dynamo-server.js";
 import { startLocalApp } from "../lib/local/local-app.js";
 import { startServers } from "../lib/local/servers.js";
-import { describeTrace } from "../lib/local/timeline.js";
+import { describeStep } from "../lib/local/timeline.js";
 
 const GIVE_UP_MS = 30_000;
 const EDITS = [
@@ -47,12 +47,12 @@ async function indexed(id: string): Promise<string> {
   return entry ? `=> the index has version ${entry.version}, "${entry.name}"` : "=> it is not in the index";
 }
 
-function trace(step: Trace): void {
-  print(step.key, `   ${describeTrace(step, Date.now())}`);
+function onStep(step: KeyStep): void {
+  print(step.key, `   ${describeStep(step, Date.now())}`);
   if (step.type === "ended") print(step.key, indexed(step.key));
 }
 
-const app = await startLocalApp(servers, [reindex], { trace, log: (entry) => console.error(entry) });
+const app = await startLocalApp(servers, [reindex], { onStep, log: (entry) => console.error(entry) });
 console.log("Products are edited in a burst. Each is indexed once, 3 s after its last edit.");
 console.log("DynamoDB and SQS are local stand-ins; nothing reaches AWS.\n");
 const startMs = Date.now();

@@ -7,7 +7,7 @@ import { type Clock, systemClock } from "../support/clock.js";
 import type { Rounds } from "../support/collections.js";
 import { DebounceForError } from "../support/errors.js";
 import { sharedState } from "../support/shared-state.js";
-import type { Trace } from "./trace.js";
+import type { KeyStep } from "./steps.js";
 
 /** All that the producer and the consumer take from the world. Tests and local runs supply their own. */
 export interface Runtime {
@@ -23,7 +23,7 @@ export interface Runtime {
   random(): number;
   /** Writes one line of JSON. Metrics go this way too. */
   log(entry: Record<string, unknown>): void;
-  trace?(trace: Trace): void;
+  onStep?(step: KeyStep): void;
   /** Wraps every call of the user's code, so that a virtual clock knows when to stand still. */
   userCode<T>(work: () => Promise<T>): Promise<T>;
   /** The only way to stop a handler that ignores its signal. */
@@ -59,15 +59,15 @@ const NO_RETRIES = { name: "retryMiddleware", step: "finalizeRequest", priority:
 export function createRuntime(overrides: Partial<Runtime> = {}): Runtime {
   let wirings: Wiring[] = [];
   // `debounce-for dev` sets this, to show other processes' steps. They go one after another, and only to loopback.
-  const port = overrides.wirings ? 0 : Number(process.env.DEBOUNCE_FOR_TRACE_PORT);
-  let traced: Promise<unknown> = Promise.resolve();
-  const trace = (step: Trace) => {
+  const port = overrides.wirings ? 0 : Number(process.env.DEBOUNCE_FOR_DEV_PORT);
+  let reported: Promise<unknown> = Promise.resolve();
+  const onStep = (step: KeyStep) => {
     const request = { method: "PUT", body: JSON.stringify(step), signal: AbortSignal.timeout(5000) };
-    traced = traced.then(() => fetch(`http://127.0.0.1:${port}/trace`, request)).catch(() => {});
+    reported = reported.then(() => fetch(`http://127.0.0.1:${port}/step`, request)).catch(() => {});
   };
   const dynamo = overrides.dynamo ?? new DynamoDBClient({ requestHandler: REQUEST_LIMITS });
   return {
-    trace: port ? trace : undefined,
+    onStep: port ? onStep : undefined,
     dynamo,
     dynamoOnce: {
       send(command, options) {

@@ -17,7 +17,7 @@ const MOST_CHARACTERS = 6 * 1024 * 1024;
 
 /** Gives a saved Lambda event to a source of the `dev` whose settings are loaded. */
 export async function deliver(source: string, file: string, flags: Flags): Promise<void> {
-  const port = Number(process.env.DEBOUNCE_FOR_TRACE_PORT);
+  const port = Number(process.env.DEBOUNCE_FOR_DEV_PORT);
   if (!port) {
     const fix = "Load the settings that `debounce-for dev` prints. For a deployed source, use `aws lambda invoke`.";
     throw new DebounceForError("NOT_WIRED", `deliver reaches only a local run. ${fix}`);

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import type { Trace } from "../aws/trace.js";
+import type { KeyStep } from "../aws/steps.js";
 import type { LocalApp } from "../local/local-app.js";
 import { summarize } from "../support/errors.js";
 
@@ -13,10 +13,10 @@ export async function startDevServer(name: string, app: LocalApp): Promise<numbe
       response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body));
 
     // A web page cannot send a PUT to another origin.
-    if (request.url === "/trace" && request.method === "PUT") {
+    if (request.url === "/step" && request.method === "PUT") {
       const step = await json(request).catch(() => undefined);
       const isStep = ["type", "job", "key"].every((field) => typeof Object(step)[field] === "string");
-      if (isStep) app.runtime.trace?.(step as Trace);
+      if (isStep) app.runtime.onStep?.(step as KeyStep);
       return response.writeHead(isStep ? 204 : 400).end();
     }
     if (request.url === "/deliver" && request.method === "PUT") {

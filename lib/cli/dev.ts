@@ -69,7 +69,7 @@ async function start(files: string[], { writeEnv, external = [], json }: Flags):
     const environment = {
       ...app.environment,
       AWS_ENDPOINT_URL_LAMBDA: `http://127.0.0.1:${port}`,
-      DEBOUNCE_FOR_TRACE_PORT: String(port),
+      DEBOUNCE_FOR_DEV_PORT: String(port),
       [MANIFEST_VARIABLE]: encodeManifest({ wiring: app.wiring, producer: PRODUCER, jobs }),
     };
     if (writeEnv !== undefined) update(writeEnv, [ENV_HEADING, ...shellLines(environment), ""].join("\n"));

@@ -1,5 +1,5 @@
-import type { Trace } from "../aws/trace.js";
-import { describeTrace } from "../local/timeline.js";
+import type { KeyStep } from "../aws/steps.js";
+import { describeStep } from "../local/timeline.js";
 import { type Clock, systemClock } from "../support/clock.js";
 import type { ErrorSummary } from "../support/errors.js";
 import { safeText } from "./text.js";
@@ -8,7 +8,7 @@ import { safeText } from "./text.js";
 export interface Timeline {
   /** At the start, and after each reload. */
   loaded(jobs: string[], environment: Record<string, string>, envFile: string | undefined): void;
-  trace(trace: Trace): void;
+  onStep(step: KeyStep): void;
   log(entry: Record<string, unknown>): void;
 }
 
@@ -28,7 +28,7 @@ export function jsonTimeline(clock: Clock = systemClock): Timeline {
   let loads = 0;
   return {
     loaded: (_jobs, environment) => write(JSON.stringify({ type: loads++ ? "reloaded" : "ready", environment })),
-    trace: (trace) => write(JSON.stringify({ ...trace, atMs: clock.now() })),
+    onStep: (step) => write(JSON.stringify({ ...step, atMs: clock.now() })),
     log: (entry) => write(JSON.stringify({ type: "log", ...entry, atMs: clock.now() })),
   };
 }
@@ -55,7 +55,7 @@ export function textTimeline(clock: Clock = systemClock): Timeline {
       const loading = envFile === undefined ? settings : [`source ${envFile}`];
       for (const text of ["", ...loading, example, "", "Press Ctrl-C to stop."]) write(text);
     },
-    trace: (trace) => line(trace.job, `${JSON.stringify(trace.key)}  ${describeTrace(trace, clock.now())}`),
+    onStep: (step) => line(step.job, `${JSON.stringify(step.key)}  ${describeStep(step, clock.now())}`),
     log(entry) {
       const { stack } = Object(entry.error) as Partial<ErrorSummary>;
       line(String(entry.job ?? ""), describeLog(entry));

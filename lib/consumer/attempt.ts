@@ -1,7 +1,7 @@
 // Takes claimed events to the handler, if they can go now.
 import { patient } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
-import { trace } from "../aws/trace.js";
+import { noteStep } from "../aws/steps.js";
 import type { DeferScope } from "../defer/scope.js";
 import { hash, keyOf } from "../format/address.js";
 import type { Demand } from "../format/rows.js";
@@ -116,10 +116,11 @@ async function run(
     id: tokens.length === 1 ? tokens.join() : hash(tokens.join()),
   };
   const readyAtMs = Math.max(...stored.map((event) => (event.sk === head.sk ? 0 : (event.dueAtMs ?? event.lastAtMs))));
-  const latenessMs = Math.max(0, nowMs - Math.max(dueOf(rules, before).atMs, readyAtMs));
+  // A wait in a line is no lateness.
+  const latenessMs = Math.max(0, nowMs - Math.max(dueOf(rules, before).atMs, readyAtMs, timer.ticket?.atMs ?? 0));
   // A newer event could not join a batch that was cut short, and past maxWait a busy key would never get through.
   const isAbortable = consumer.job.settings.abortOnNewer && isWhole && nowMs < (rules.deadlineMs?.(before) ?? 0);
-  trace(backend, timer, { type: "started", attempt: facts.attempt, events: facts.events, size: opened.length });
+  noteStep(backend, timer, { type: "started", attempt: facts.attempt, events: facts.events, size: opened.length });
   return { key, latenessMs, call: await callHandler(invocation, opened, facts, scope, isAbortable ? head : undefined) };
 }
 

@@ -1,6 +1,6 @@
 // What a consumer does with a timer, by the state of its row.
 import type { Backend } from "../aws/backend.js";
-import { trace } from "../aws/trace.js";
+import { noteStep } from "../aws/steps.js";
 import { lineOf, tableKey } from "../format/address.js";
 import type { Timer } from "../format/messages.js";
 import { FORMAT, type Head, type WaitingHead } from "../format/rows.js";
@@ -10,7 +10,7 @@ import { lineBackend, wakeLine } from "../protocol/gate/lines.js";
 import { checkParking, dropTicket, parkInCalendar, unpark } from "../protocol/gate/parking.js";
 import { PASS_LEASE_MS } from "../protocol/gate/pass.js";
 import { claim } from "../protocol/head.js";
-import { isSuspect, presumedHead, stateOf } from "../protocol/state.js";
+import { doubtAfter, isSuspect, presumedHead, stateOf } from "../protocol/state.js";
 import { resend, waitOrGiveWay } from "../protocol/timers.js";
 import { hasTimeToRun, type Invocation } from "./invocation.js";
 import { runClaimed } from "./run-claimed.js";
@@ -32,24 +32,19 @@ const SOON_MS = 1000;
 const FAR_MS = 60 * 60_000;
 const SEEN_THROUGH = Symbol("seen through");
 
-/** A wasted write costs as much as five reads. */
-const DOUBT = 8;
-
 /** A lone event's row is claimed unread, unless such a claim has lately met a burst. */
 export async function readHead(backend: Backend, timers: Timer[], isFirstDelivery: boolean): Promise<Sighting> {
   const { runtime, table, job } = backend;
   const [timer] = timers as [Timer];
   const lone = isFirstDelivery ? presumedHead(timer) : undefined;
   const presumed = lone && { ...tableKey(timer), format: FORMAT, ...lone };
-  const doubt = runtime.memory.doubts.get(job.name);
+  const { doubts } = runtime.memory;
+  const doubt = doubts.get(job.name);
   if (presumed && !doubt && stateOf(rulesOf(job), presumed, runtime.clock.now()).name === "due") {
     return { timers, head: presumed, isPresumed: true };
   }
   const head = await table.get<Head>(tableKey(timer));
-  if (lone && doubt) {
-    const left = (runtime.memory.doubts.get(job.name) ?? 0) - 1;
-    runtime.memory.doubts.set(job.name, head?.token === timer.token ? Math.max(0, left) : DOUBT);
-  }
+  if (lone && doubt) doubts.set(job.name, doubtAfter(doubts.get(job.name) ?? 0, head?.token === timer.token));
   return { timers, head };
 }
 
@@ -91,7 +86,7 @@ async function follow(
     const nowMs = runtime.clock.now();
     const state = stateOf(rulesOf(job), head, nowMs);
     if (state.name === "settled")
-      return trace(backend, timer, { type: "timer-dropped", reason: "nothing waits" }) ?? head;
+      return noteStep(backend, timer, { type: "timer-dropped", reason: "nothing waits" }) ?? head;
     if (state.name === "parked" && !ticket) return checkParking(backend, timer, state.head, state.parking);
     if (state.name === "running") {
       // The pass under way may not have seen the room that this timer tells of.
@@ -121,7 +116,7 @@ async function follow(
         await runClaimed(invocation, backend, { timer: { ...timer, ticket, wake }, before, head: head as WaitingHead });
         return SEEN_THROUGH;
       }
-      if (isPresumed) runtime.memory.doubts.set(job.name, DOUBT);
+      if (isPresumed) runtime.memory.doubts.set(job.name, doubtAfter(0, false));
       isPresumed = false;
     }
   }

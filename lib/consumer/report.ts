@@ -1,6 +1,6 @@
 import { logProblem } from "../aws/log.js";
 import { emitAppMetric, emitMetrics } from "../aws/metrics.js";
-import { trace } from "../aws/trace.js";
+import { noteStep } from "../aws/steps.js";
 import type { DeferScope } from "../defer/scope.js";
 import { rulesOf } from "../policies/index.js";
 import { LOOPING_AFTER_HOPS } from "../policies/loops.js";
@@ -36,8 +36,8 @@ export function report({ backend }: Invocation, { timer, head }: Claim, result: 
     if (streak >= FAILING_AFTER) emitAppMetric(backend, "failingRuns");
   }
   if (ran.some(({ hops = 0 }) => hops >= LOOPING_AFTER_HOPS)) emitAppMetric(backend, "loopingRuns");
-  if (verdicts.size > 0 || result.wasAborted) trace(backend, timer, { type: "ended", ...tally });
-  if (hold) trace(backend, timer, { type: "held", reason: hold.reason, untilMs: hold.untilMs });
+  if (verdicts.size > 0 || result.wasAborted) noteStep(backend, timer, { type: "ended", ...tally });
+  if (hold) noteStep(backend, timer, { type: "held", reason: hold.reason, untilMs: hold.untilMs });
 }
 
 /** The user's hooks and deferred callbacks. The outcome is stored by now, and nothing that they do changes it. */

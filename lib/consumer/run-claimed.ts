@@ -1,6 +1,6 @@
 // From a claim to its end: run or park, store the outcome, and leave a timer for whatever still waits.
 import { type Backend, patient } from "../aws/backend.js";
-import { trace } from "../aws/trace.js";
+import { noteStep } from "../aws/steps.js";
 import { DeferScope } from "../defer/scope.js";
 import { lineOf, PAUSE_LINE, SET_ROW } from "../format/address.js";
 import { type Head, isWaiting } from "../format/rows.js";
@@ -60,7 +60,7 @@ async function parkClaimed(backend: Backend, claim: Claim, spot: Spot): Promise<
   const after = await putOff(backend, claim, { parking, place });
   if (after?.parking?.id !== parking.id) return leaveTimer(backend, claim, after);
   await joinLine(backend, claim.timer, spot);
-  trace(backend, claim.timer, { type: "held", reason: parking.reason, untilMs: parking.untilMs });
+  noteStep(backend, claim.timer, { type: "held", reason: parking.reason, untilMs: parking.untilMs });
 }
 
 async function store(

@@ -1,4 +1,4 @@
-import type { Trace } from "../aws/trace.js";
+import type { KeyStep } from "../aws/steps.js";
 import type { Clock } from "../support/clock.js";
 
 /** A redrive sets a timer too, and no publish follows. A busy publisher can take seconds between its two reports. */
@@ -8,8 +8,8 @@ const LONGEST_HOLD_MS = 5000;
  * Passes steps on in the order in which they happened. A publisher stores its event and then sets the timer, but
  * reports the publish last, once it knows the outcome. So its timer is held back for the key's next step.
  */
-export function inOrder(clock: Clock, show: (trace: Trace) => void): (trace: Trace) => void {
-  const held = new Map<string, { timers: Trace[]; cancel(): void }>();
+export function inOrder(clock: Clock, show: (step: KeyStep) => void): (step: KeyStep) => void {
+  const held = new Map<string, { timers: KeyStep[]; cancel(): void }>();
   function release(id: string): void {
     const entry = held.get(id);
     held.delete(id);
@@ -17,18 +17,18 @@ export function inOrder(clock: Clock, show: (trace: Trace) => void): (trace: Tra
     for (const timer of entry?.timers ?? []) show(timer);
   }
 
-  return (trace) => {
-    const id = `${trace.job} ${trace.key}`;
-    if (trace.type === "timer-sent" && trace.by === "publisher") {
+  return (step) => {
+    const id = `${step.job} ${step.key}`;
+    if (step.type === "timer-sent" && step.by === "publisher") {
       const entry = held.get(id) ?? { timers: [], cancel: clock.after(LONGEST_HOLD_MS, () => release(id)) };
-      entry.timers.push(trace);
+      entry.timers.push(step);
       held.set(id, entry);
-    } else if (trace.type === "published") {
-      show(trace);
+    } else if (step.type === "published") {
+      show(step);
       release(id);
     } else {
       release(id);
-      show(trace);
+      show(step);
     }
   };
 }

@@ -31,7 +31,7 @@ export interface LocalApp {
   stop(): Promise<void>;
 }
 
-export interface LocalAppOptions extends Pick<Runtime, "trace"> {
+export interface LocalAppOptions extends Pick<Runtime, "onStep"> {
   /** Two apps on the same servers need different names. */
   name?: string;
   sources?: readonly Source[];
@@ -48,7 +48,7 @@ const PRODUCER_TIMEOUT_MS = 30_000;
 export async function startLocalApp(
   servers: Servers,
   handlers: readonly ConsumerHandler[],
-  { name = "local", sources, log, trace, deliveryMs }: LocalAppOptions = {},
+  { name = "local", sources, log, onStep, deliveryMs }: LocalAppOptions = {},
 ): Promise<LocalApp> {
   const wiring = await createResources(servers, name, []);
   const board = new CounterBoard();
@@ -57,7 +57,7 @@ export async function startLocalApp(
     sqs: servers.sqs,
     wirings: () => [wiring],
     log: (entry) => void (board.add(entry) || log?.(entry)),
-    trace: trace && inOrder(systemClock, trace),
+    onStep: onStep && inOrder(systemClock, onStep),
     endProcess: endInvocation,
   });
   const onError = (error: unknown) => logProblem(runtime, "ERROR", "An invocation failed", { error });

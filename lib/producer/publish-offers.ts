@@ -80,11 +80,11 @@ function count(receipts: Receipt[]): void {
     const { backend } = ofJob[0].offer;
     const howMany = (outcome: Outcome) => ofJob.filter((receipt) => receipt.outcome === outcome).length;
     emitMetrics(backend, { published: ofJob.length, debounced: howMany("outdated"), duplicates: howMany("duplicate") });
-    if (!backend.runtime.trace) continue;
+    if (!backend.runtime.onStep) continue;
     for (const alike of groupBy(ofJob, ({ offer, outcome }) => `${outcome} ${offer.runKey}`)) {
       const [{ offer, outcome }] = alike;
       const step = { type: "published", outcome: outcome as Outcome, events: alike.length } as const;
-      backend.runtime.trace({ job: backend.job.name, key: offer.runKey, ...step });
+      backend.runtime.onStep({ job: backend.job.name, key: offer.runKey, ...step });
     }
   }
 }

@@ -9,16 +9,18 @@ import {
   GATE_FORMAT,
   type Head,
   type HoldReason,
+  type Order,
   type Parking,
   type Trial,
   type WaitingHead,
 } from "../format/rows.js";
 import { rulesOf } from "../policies/index.js";
+import { hasOrder, orderEntries } from "../policies/order.js";
 import type { Retry } from "../policies/retry.js";
 import type { Admission } from "../policies/rules.js";
 import { withoutOldBars, writeOnce } from "./late-writes.js";
 import { isSuspect, staysDue } from "./state.js";
-import { eventFields, FRESH, lifetimeOf, type NewEvent, notOlder, removing } from "./stored-event.js";
+import { eventFields, FRESH, lifetimeOf, type NewEvent, removing } from "./stored-event.js";
 
 /** Makes the event its key's newest, unless the row turns it away. */
 export function publish(backend: Backend, key: TableKey, event: NewEvent) {
@@ -48,6 +50,15 @@ function arrival(set: Partial<Head>, count: number): Change<Head> {
   return set.dueAtMs === undefined
     ? { set, setIfMissing: { ...opening, firstAtMs: set.lastAtMs }, add: { count } }
     : { set: { ...set, firstAtMs: undefined, flushedAtMs: undefined }, setIfMissing: opening, add: { count } };
+}
+
+/** `isOlder`, as a condition. */
+export function notOlder(order: Order, nowMs: number): Condition | undefined {
+  if (!hasOrder(order)) return undefined;
+  const parts = orderEntries(order).map(([field, value]) => any(missing(field), atMost(field, value)));
+  // DynamoDB still serves an expired row, and what that remembers must no longer count.
+  const expired = atMost("ttl", Math.floor(nowMs / 1000));
+  return parts.length === 1 ? any(parts[0] as Condition, expired) : any(all(...parts), expired);
 }
 
 function admits({ ifEmpty, ifStarted, ifArrivedByMs, ifExpired }: Admission, nowMs: number): Condition {

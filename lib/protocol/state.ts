@@ -61,6 +61,9 @@ export function isLone(head: WaitingHead): boolean {
   return isPlain && head.openedBy === head.token && head.firstAtMs === head.lastAtMs;
 }
 
+/** How many lone events a consumer must see before it presumes again. A wasted claim costs as much as five reads. */
+export const doubtAfter = (doubt: number, wasLone: boolean): number => (wasLone ? Math.max(0, doubt - 1) : 8);
+
 /** How long after its time a timer is still taken to be on its way. Then it may be stalled, or purged. */
 export const TIMER_GRACE_MS = 15_000;
 /** SQS delays by whole seconds. */

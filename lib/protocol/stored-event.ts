@@ -1,12 +1,11 @@
 // What heads and items have in common: the attributes of an event, and how long its row is kept afterwards.
 import type { Backend } from "../aws/backend.js";
-import { all, any, atMost, type Condition, missing } from "../aws/expression.js";
 import { pack } from "../format/packing.js";
 import { type EventRow, type Head, type Order, ttlAt } from "../format/rows.js";
 import { RETENTION_MS } from "../job/limits.js";
 import type { EventTiming } from "../job/parse-timing.js";
 import { tokenTtlMs } from "../job/settings.js";
-import { hasOrder, orderEntries } from "../policies/order.js";
+import { hasOrder } from "../policies/order.js";
 
 export interface NewEvent extends EventTiming, Pick<EventRow, "sentAtMs" | "hops" | "trace"> {
   token: string;
@@ -33,15 +32,6 @@ export function eventFields(event: NewEvent, nowMs: number): Partial<EventRow> {
   const { token, json, order, dueAtMs, sentAtMs, hops, trace } = event;
   const ordered = order.version === undefined ? order : { bigVersion: undefined, ...order };
   return { ...FRESH, token, event: pack(json), lastAtMs: nowMs, dueAtMs, sentAtMs, hops, trace, ...ordered };
-}
-
-/** `isOlder`, as a condition. */
-export function notOlder(order: Order, nowMs: number): Condition | undefined {
-  if (!hasOrder(order)) return undefined;
-  const parts = orderEntries(order).map(([field, value]) => any(missing(field), atMost(field, value)));
-  // DynamoDB still serves an expired row, and what that remembers must no longer count.
-  const expired = atMost("ttl", Math.floor(nowMs / 1000));
-  return parts.length === 1 ? any(parts[0] as Condition, expired) : any(all(...parts), expired);
 }
 
 /**

@@ -2,7 +2,7 @@
 import type { Backend } from "../aws/backend.js";
 import { all, any, atMost, type Condition, differs, equals, missing, present } from "../aws/expression.js";
 import { sendTimer } from "../aws/queue.js";
-import { trace } from "../aws/trace.js";
+import { noteStep } from "../aws/steps.js";
 import { type Address, EVENT_PREFIX, SET_ROW } from "../format/address.js";
 import type { Timer } from "../format/messages.js";
 import { type Head, isWaiting, type WaitingHead } from "../format/rows.js";
@@ -68,7 +68,7 @@ function sendNew(backend: Backend, address: Address, head: WaitingHead, id: stri
   const lone = isFirst ? { atMs: head.lastAtMs, epoch: head.epoch } : undefined;
   const { job, keyId, row } = address;
   const sending = sendTimer(backend, { job, keyId, row, token: head.token, id, lone }, delay).then(() =>
-    trace(backend, address, { type: "timer-sent", delaySeconds: delay, isStale: false, by: "publisher" }),
+    noteStep(backend, address, { type: "timer-sent", delaySeconds: delay, isStale: false, by: "publisher" }),
   );
   return { firesAtMs: nowMs + 1000 * delay, sending };
 }
@@ -78,7 +78,7 @@ export async function waitOrGiveWay(backend: Backend, timer: Timer, head: Waitin
   const { runtime, job } = backend;
   const rules = rulesOf(job);
   if (givesWay(rules, head, timer, runtime.clock.now())) {
-    trace(backend, timer, { type: "timer-dropped", reason: "superseded" });
+    noteStep(backend, timer, { type: "timer-dropped", reason: "superseded" });
     return head;
   }
   const queued = queuedTimerOf(head);
@@ -103,7 +103,7 @@ export async function resend(backend: Backend, timer: Timer, head: Head, atMs: n
   const resentAtMs = Math.max(nowMs, (timer.resentAtMs ?? 0) + 1);
   await sendTimer(backend, { ...timer, token: head.token, resentAtMs, lone: undefined }, delay);
   const isStale = timer.token !== head.token;
-  trace(backend, timer, { type: "timer-sent", delaySeconds: delay, isStale, by: "consumer" });
+  noteStep(backend, timer, { type: "timer-sent", delaySeconds: delay, isStale, by: "consumer" });
   return { id: timer.id, resentAtMs, firesAtMs: nowMs + 1000 * delay };
 }
 

@@ -4,6 +4,7 @@ import { rulesOf } from "../policies/index.js";
 import type { Rules } from "../policies/rules.js";
 import {
   delaySeconds,
+  doubtAfter,
   givesWay,
   isLone,
   isRecorded,
@@ -46,7 +47,7 @@ export class Simulation {
   #published = 0;
   #handled = 0;
   /** What a consumer remembers. Each key has its own, so that no result depends on the order of the keys. */
-  #isBursting = false;
+  #doubt = 0;
   #unpausedUntilMs = 0;
 
   constructor(policy: DebouncePolicy) {
@@ -58,7 +59,7 @@ export class Simulation {
     this.#published = 0;
     this.#handled = 0;
     this.#quietAtMs = undefined;
-    this.#isBursting = false;
+    this.#doubt = 0;
     this.#unpausedUntilMs = Number.NEGATIVE_INFINITY;
     for (const atMs of timesMs) {
       this.#deliverUntil(atMs, onRun);
@@ -106,13 +107,13 @@ export class Simulation {
     }
   }
 
-  /** A lone event's row is claimed unread. If that fails, it costs a write, and the next such row is read first. */
+  /** A lone event's row is claimed unread. If that fails, it costs a write, and the next such rows are read first. */
   #look(head: WaitingHead | undefined, { id, atMs, loneDueAtMs }: Timer): void {
     const isStillLone = loneDueAtMs !== undefined && head?.token === id;
-    const isBlind = !this.#isBursting && (loneDueAtMs ?? Number.POSITIVE_INFINITY) <= atMs;
+    const isBlind = this.#doubt === 0 && (loneDueAtMs ?? Number.POSITIVE_INFINITY) <= atMs;
     if (!isBlind || !isStillLone) this.requests.tableReads++;
     if (isBlind && !isStillLone) this.requests.tableWrites++;
-    if (isBlind || isStillLone) this.#isBursting = !isStillLone;
+    if (isBlind || (this.#doubt > 0 && loneDueAtMs !== undefined)) this.#doubt = doubtAfter(this.#doubt, isStillLone);
   }
 
   #run(head: WaitingHead, nowMs: number, onRun: OnRun): void {

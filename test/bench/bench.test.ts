@@ -5,7 +5,7 @@ import { createTable } from "../../lib/local/dynamo-server.js";
 import { useServers } from "../support/local.js";
 import { measure } from "./measure.js";
 import { Meter } from "./meter.js";
-import { fillPage } from "./output.js";
+import { fillPages } from "./output.js";
 import { PAYLOADS } from "./payloads.js";
 import { here, startRig } from "./rig.js";
 import { breakEvenOf, isMet } from "./targets.js";
@@ -22,18 +22,17 @@ test("a burst of three is billed for each request of each side", async () => {
   const { baseline, one, spread } = await measure(rig, workload("", bursts(3, 10)));
   // Each batch of ten messages is received once and deleted once.
   expect(baseline).toMatchObject({ messages: 30, sqsRequests: 36, writeUnits: 30, readUnits: 30, invocations: 3 });
-  // A claim and a settle, and a timer that is sent again.
-  expect(one).toMatchObject({ messages: 20, writeUnits: 50, readUnits: 20, invocations: 2 });
-  // And the second publisher's timer and mark.
-  expect(spread).toMatchObject({ messages: 30, writeUnits: 60, readUnits: 30, invocations: 3 });
+  // A claim and a settle, and a timer that is sent again. A new consumer first takes each event for a lone one.
+  expect(one).toMatchObject({ messages: 20, writeUnits: 60, readUnits: 20, invocations: 2 });
+  // And the second publisher's timer and its record, which is renewed when the timer is sent again.
+  expect(spread).toMatchObject({ messages: 30, writeUnits: 80, readUnits: 30, invocations: 3 });
 });
 
 test("a write whose condition fails is billed by its row's size", async () => {
   const racing = workload("", [{ atMs: 0, keys: Array(10).fill(0) }], { publishers: 10, payloadBytes: 2600 });
   const { spread } = await measure(rig, racing);
-  const writes = spread.requests - spread.sqsRequests - spread.readUnits;
   expect(spread.failedWrites).toBeGreaterThan(0);
-  expect(spread.writeUnits).toBe(3 * writes);
+  expect(spread.writeUnits).toBe(3 * spread.writes);
 });
 
 test("a binary attribute is billed by its bytes, and not by their base64", async () => {
@@ -63,9 +62,9 @@ test("break-even is the size from which every burst is cheaper", () => {
   expect(breakEvenOf(curve(3, 2))).toBeUndefined();
 });
 
-test("figures replace their own section of the page, and nothing else", () => {
-  const page = readFileSync(here("../../docs/cost.md"), "utf8");
-  const [before, after] = page.split(/(?<=<!-- bench:machine -->).*?(?=<!-- \/bench -->)/s);
-  expect(fillPage(page, { machine: "$1.40" })).toBe(`${before}\n$1.40\n${after}`);
-  expect(() => fillPage(page, { unknown: "text" })).toThrow(/no place/);
+test("figures replace their own section of their page, and nothing else", () => {
+  const pages = ["cost", "benchmark"].map((name) => readFileSync(here(`../../docs/${name}.md`), "utf8"));
+  const [before, after] = pages[1].split(/(?<=<!-- bench:machine -->).*?(?=<!-- \/bench -->)/s);
+  expect(fillPages(pages, { machine: "$1.40" })).toEqual([pages[0], `${before}\n$1.40\n${after}`]);
+  expect(() => fillPages(pages, { unknown: "text" })).toThrow(/No page has a place/);
 });

@@ -1,4 +1,4 @@
-// Sets debounce-for beside the plain algorithm. docs/cost.md has the method.
+// Sets debounce-for beside the plain algorithm. docs/benchmark.md has the method.
 import { writeFileSync } from "node:fs";
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
@@ -24,7 +24,7 @@ const command = new Command("npm run bench --")
   .addArgument(new Argument("[workloads...]", "what to run, if not everything").choices([...PARTS, "targets"]))
   .option("--scale <share>", "multiply the number of keys, and the backlogs, by this", parseScale, 1)
   .option("--json <file>", "save every figure")
-  .addOption(new Option("--write", "rewrite the figures in docs/cost.md, and its chart").conflicts("scale"))
+  .addOption(new Option("--write", "rewrite the figures and the chart in docs/").conflicts("scale"))
   .parse();
 const { scale, json, write } = command.opts();
 if (write && command.args.length > 0) command.error("error: --write needs a full run. Name no workloads.");

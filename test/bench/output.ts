@@ -25,17 +25,18 @@ function markdown(section: Section): string {
 
 export const textOf = (report: Report): string => Object.values(sectionsOf(report)).map(plain).join("\n\n");
 
-/** Replaces what stands between `<!-- bench:NAME -->` and `<!-- /bench -->`. */
-export function fillPage(page: string, sections: Record<string, Section>): string {
-  return Object.entries(sections).reduce((text, [name, section]) => {
+/** Replaces what stands between `<!-- bench:NAME -->` and `<!-- /bench -->`, on whichever page that is. */
+export function fillPages(pages: string[], sections: Record<string, Section>): string[] {
+  return Object.entries(sections).reduce((texts, [name, section]) => {
     const place = new RegExp(`(<!-- bench:${name} -->).*?(<!-- /bench -->)`, "s");
-    if (!place.test(text)) throw new Error(`The page has no place for the section "${name}".`);
-    return text.replace(place, (_, open, close) => `${open}\n${markdown(section)}\n${close}`);
-  }, page);
+    if (!texts.some((text) => place.test(text))) throw new Error(`No page has a place for the section "${name}".`);
+    return texts.map((text) => text.replace(place, (_, open, close) => `${open}\n${markdown(section)}\n${close}`));
+  }, pages);
 }
 
 export function writeDocs(report: Report): void {
-  const page = here("../../docs/cost.md");
-  writeFileSync(page, fillPage(readFileSync(page, "utf8"), sectionsOf(report)));
+  const paths = ["cost", "benchmark"].map((name) => here(`../../docs/${name}.md`));
+  const pages = paths.map((path) => readFileSync(path, "utf8"));
+  for (const [index, text] of fillPages(pages, sectionsOf(report)).entries()) writeFileSync(paths[index], text);
   writeFileSync(here("../../docs/cost.svg"), chartOf(report.results));
 }

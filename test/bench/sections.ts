@@ -1,4 +1,4 @@
-// What the benchmark reports. The terminal and docs/cost.md show the same sections.
+// What the benchmark reports. The terminal and the docs show the same sections.
 import { MAX_PAYLOAD_BYTES } from "../../lib/job/limits.js";
 import { count } from "../../lib/replay/format.js";
 import { writeUnitsFor } from "../../lib/replay/prices.js";
@@ -34,6 +34,8 @@ export interface Report {
 /** A sentence, or a table whose first row has the titles. */
 export type Section = string | string[][];
 
+/** The workloads whose dollars stand in docs/cost.md. */
+const COMMON = ["lone", "bursts-10", "bursts-100", "webhook-lone", "webhook-100", "import", "batch"];
 const THREE = "baseline / one / spread";
 
 const short = (value: number) =>
@@ -56,18 +58,11 @@ export function sectionsOf({
   payloadStep,
 }: Report): Record<string, Section> {
   const listed = Object.entries(results).flatMap(([name, result]) => (/^(curve|network)/.test(name) ? [] : [result]));
+  const titles = ["Dollars for a million events", "Events", "Keys", "Baseline", "One container", "Spread"];
+  const isCommon = (result: Result) => COMMON.some((name) => results[name] === result);
   const sections = {
-    cost: [
-      ["Dollars for a million events", "Events", "Keys", "Baseline", "One container", "Spread"],
-      ...listed.map((result) => {
-        const ours = (side: Ours) => {
-          const text = `$${short(result[side].dollarsPerMillion)} (${short(ratioOf(result, side))}×)`;
-          return ratioOf(result, side) > 1 ? `**${text}**` : text;
-        };
-        const theirs = `$${short(result.baseline.dollarsPerMillion)}`;
-        return [result.title, count(result.events), count(result.keys), theirs, ours("one"), ours("spread")];
-      }),
-    ],
+    common: [titles, ...listed.filter(isCommon).map(dollarsOf)],
+    cost: [titles, ...listed.filter((result) => !isCommon(result)).map(dollarsOf)],
     usage: [
       [`For each event: ${THREE}`, "Requests", "Messages", "Write units", "Read units", "Log bytes"],
       ...listed.map((result) => [
@@ -116,6 +111,15 @@ export function sectionsOf({
     ],
   };
   return Object.fromEntries(Object.entries(sections).filter(([, section]) => section && section.length > 1));
+}
+
+function dollarsOf(result: Result): string[] {
+  const ours = (side: Ours) => {
+    const text = `$${short(result[side].dollarsPerMillion)} (${short(ratioOf(result, side))}×)`;
+    return ratioOf(result, side) > 1 ? `**${text}**` : text;
+  };
+  const theirs = `$${short(result.baseline.dollarsPerMillion)}`;
+  return [result.title, count(result.events), count(result.keys), theirs, ours("one"), ours("spread")];
 }
 
 function growthOf({ import: list, keys: few, "keys-x10": many }: Results): string[][] {

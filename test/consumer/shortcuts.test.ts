@@ -11,8 +11,8 @@ async function publishAndDieBeforeSending(t, id) {
   await expect(t.publish(id)).rejects.toMatchObject({ code: "PUBLISH_FAILED" });
 }
 
-/** Publishes up to the write of the mark, and returns a function that lets the publish finish. */
-async function publishUpToMark(t, id, how) {
+/** Publishes up to the record of its timer, and returns a function that lets the publish finish. */
+async function publishUpToRecord(t, id, how) {
   const stalled = t.faults.stall(writes("mark"));
   const publishing = inNewProcess(() => t.publish(id), how);
   const resume = await stalled;
@@ -22,14 +22,14 @@ async function publishUpToMark(t, id, how) {
   };
 }
 
-test("an open round is no reason to skip the send", async () => {
+test("an open burst is no reason to skip the send", async () => {
   const t = await timeline(options);
   await publishAndDieBeforeSending(t, "a1");
   await t.play("a2@1", 1000);
   expect(t.ran()).toBe("a2@11");
 });
 
-test("…and a timer is marked only once it has been sent", async () => {
+test("…and a timer is recorded only once it has been sent", async () => {
   const t = await timeline(options);
   await publishAndDieBeforeSending(t, "a1");
   await publishAndDieBeforeSending(t, "a2");
@@ -65,10 +65,10 @@ test("settling compares tokens", async () => {
   expect(t.ran()).toBe("a1@10 a2@22");
 });
 
-test("a mark needs the same round", async () => {
+test("a record needs the same phase", async () => {
   const t = await timeline(options);
   await t.play("a1@0", 1);
-  const finishSlowPublish = await publishUpToMark(t, "a2");
+  const finishSlowPublish = await publishUpToRecord(t, "a2");
   await t.until(20);
   await publishAndDieBeforeSending(t, "a3");
   await finishSlowPublish();
@@ -76,10 +76,10 @@ test("a mark needs the same round", async () => {
   expect(t.ran()).toBe("a2@11 a4@31");
 });
 
-test("…and no other mark", async () => {
+test("…and no other record", async () => {
   const t = await timeline(options);
   await t.play("a1@0", 1);
-  const finishSlowPublish = await publishUpToMark(t, "a2");
+  const finishSlowPublish = await publishUpToRecord(t, "a2");
   // At 11 s, the slow publisher's timer gives way to that of a3.
   await t.play("a3@2 a4@5", 11.5);
   await finishSlowPublish();
@@ -93,12 +93,12 @@ test("a timer keeps its id when it is sent again", async () => {
   expect(t.ran()).toBe("a5@32");
 });
 
-test("an expired mark is cleared before the new timer is sent", async () => {
+test("an expired record is cleared before the new timer is sent", async () => {
   const t = await timeline({ debounce: { window: "2s", maxWait: "never" } });
   t.faults.lose(isSend, 2);
   await t.play("a1@0 a2@1", 294);
-  // The mark expires at 301 s. This publisher's clock is past that, while the consumer's still trusts it.
-  const finishSlowPublish = await publishUpToMark(t, "a3", { aheadMs: 8000 });
+  // The record expires at 301 s. This publisher's clock is past that, while the consumer's still trusts it.
+  const finishSlowPublish = await publishUpToRecord(t, "a3", { aheadMs: 8000 });
   await t.until(297);
   await finishSlowPublish();
   await t.until(1000);

@@ -16,9 +16,9 @@ test.each([
     alarms.add(callback);
     return () => alarms.delete(callback);
   };
-  const trace = inOrder({ after }, ({ type, key }) => shown.push(`${type}:${key}`));
+  const onStep = inOrder({ after }, ({ type, key }) => shown.push(`${type}:${key}`));
   for (const [type, key] of reported.split(" ").map((step) => step.split(":"))) {
-    trace({ type, key, job: "index", by: "publisher" });
+    onStep({ type, key, job: "index", by: "publisher" });
   }
   for (const alarm of alarms) {
     shown.push("later");

@@ -58,7 +58,7 @@ test.each([
   ["maxWait", 3, { window: "5s", maxWait: "12s" }],
   ["maxWait equal to the window", 4, { window: "10s", maxWait: "10s" }],
   ["the default maxWait", 5, { window: "30s" }],
-  ["marks that expire", 6, { window: "45s", maxWait: "never" }],
+  ["records that expire", 6, { window: "45s", maxWait: "never" }],
   ["hops of 900 s", 7, { window: "35m", maxWait: "90m" }],
   ["leading", 9, { window: "5s", leading: true }],
   ["leading, rounded to whole seconds", 10, { window: "300ms", leading: true }],

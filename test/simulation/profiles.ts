@@ -22,7 +22,7 @@ const unhindered = { isLocked: false, isLimited: false };
 const uneventful = { operations: [], backlog: undefined, outage: undefined, deploy: undefined };
 const closeEvents = (most) => event({ gap: hundredths(1, most), poison: undefined, againMs: undefined });
 
-/** One debounced key, many slow publishers, and often a mark that expires: where the marks' rules matter. */
+/** One debounced key, many slow publishers, and often a timer's record that expires: where the rules for records matter. */
 const crowded = scenario({
   ...uneventful,
   jobs: fc.tuple(job({ kind: "debounce", maxWait: "never", attempts: 4, order: undefined, ...unhindered })),
@@ -63,7 +63,7 @@ const contended = scenario({
   publishers: 100,
   workMs: oneOf(undefined, 8000),
   events: listOf(event({ gap: hundredths(1, 300), poison: rarely(oneOf("throw"), 5), againMs: undefined }), 3, 10),
-  faults: oneOf({}, { throttle: 0.15 }, { denied: 0.04 }),
+  faults: oneOf({}, { throttle: 0.15 }, { denied: 0.1 }),
 });
 
 /** Dead letters that are redriven, and keys that are flushed and cancelled, while events come. */
@@ -140,6 +140,39 @@ const limits = scenario({
   deploy: undefined,
 });
 
+/** Runs that tell their limits to wait, with no fault to excuse one that does not. */
+const held = scenario({
+  ...uneventful,
+  jobs: jobs({ kind: oneOf("debounce", "each"), isLocked: false, isLimited: true }),
+  rates: fc.tuple(rate([1000], { byTenant: fc.boolean() })),
+  holdsAll: true,
+  windowMs: 5000,
+  keys: 6,
+  events: listOf(closeEvents(250), 8, 14),
+  mischief: ["retryAfter"],
+  faults: { handler: 0.3 },
+});
+
+/** Batches in which single requests are refused. */
+const refused = scenario({
+  ...uneventful,
+  jobs: fc.tuple(job({ kind: oneOf("batch", "list"), maxSize: 5, ...unhindered })),
+  keys: 12,
+  events: listOf(closeEvents(20), 6, 12),
+  faults: { denied: 0.1 },
+});
+
+/** Cancels whose writes land late, among the next events of their key. */
+const cancelled = scenario({
+  ...uneventful,
+  jobs: fc.tuple(job({ kind: oneOf("debounce", "batch", "unique", "serial", "plain"), ...unhindered })),
+  windowMs: 20_000,
+  keys: 1,
+  events: listOf(closeEvents(80), 3, 6),
+  operations: listOf(operation("publisherCancel"), 2, 4),
+  faults: oneOf({ lateWrite: 0.25 }, { lostReply: 0.2, skew: 1 }),
+});
+
 const timing = scenario({
   jobs: jobs({
     kind: oneOf("debounce", "debounce", "batch", "list", "list", "unique", "serial", "plain"),
@@ -196,12 +229,15 @@ export const PROFILES = {
   heavy,
   large,
   limits,
+  held,
+  refused,
+  cancelled,
   timing,
 };
 /** Each profile's share of `all`. */
 const WEIGHTS = {
   ...{ mixed: 400, crowded: 120, stragglers: 100, contended: 60, operated: 100, policyChange: 80, upgrade: 80 },
-  ...{ limits: 200, timing: 250, failing: 2, heavy: 2, large: 4 },
+  ...{ limits: 200, held: 30, refused: 30, cancelled: 40, timing: 250, failing: 2, heavy: 2, large: 4 },
 };
 export const PROFILES_IN_ALL = Object.keys(WEIGHTS);
 const LOTS = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));

@@ -13,7 +13,7 @@ import { catchShortcut, SHORTCUTS } from "./shortcuts.js";
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
 const whole = (text) => v.parse(v.pipe(v.string(), v.digits("Give a whole number."), v.toNumber()), text);
 const options = new Command("simulate")
-  .option("--schedules <count>", "how many to run", whole, 10_000)
+  .option("--schedules <count>", "how many to run", whole, 20_000)
   .option("--from <seed>", "the first seed", whole, 1)
   .option("--seed <seed>", "replay one schedule, and print every step", whole)
   .addOption(

@@ -110,7 +110,7 @@ export function handlerOf(world, job, settings) {
     const payloads = [input].flat();
     const events = payloads.map(({ id }) => history.eventsById.get(id));
     const poison = events.find((event) => event.poison)?.poison;
-    const act = poison ?? (scheduler.strikes("handler") ? scheduler.pick(MISCHIEF) : "succeed");
+    const act = poison ?? (scheduler.strikes("handler") ? scheduler.pick(scenario.mischief ?? MISCHIEF) : "succeed");
     const record = { job, key: run.key, attempt: run.attempt, events, act, process, ...scheduler.stamp("start") };
     Object.assign(record, { succeeded: [], failed: [], isPoisoned: poison !== undefined, kind: settings.kind });
     record.ids = payloads.map((payload) => run.idOf?.(payload));

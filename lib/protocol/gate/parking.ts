@@ -1,6 +1,6 @@
 // What a timer does at a row that is parked or is about to be, short of running it.
 import type { Backend } from "../../aws/backend.js";
-import { trace } from "../../aws/trace.js";
+import { noteStep } from "../../aws/steps.js";
 import type { Ticket, Timer } from "../../format/messages.js";
 import type { Head, Parking, WaitingHead } from "../../format/rows.js";
 import { park } from "../head.js";
@@ -16,7 +16,7 @@ const TICKET_MS = 10_000;
  * way, or its consumer died before it got there, so the timer comes again as a ticket that has booked nothing.
  */
 export async function checkParking(backend: Backend, timer: Timer, head: Head, parking: Parking): Promise<Head> {
-  if (await isInLine(backend, parking)) trace(backend, timer, { type: "timer-dropped", reason: "superseded" });
+  if (await isInLine(backend, parking)) noteStep(backend, timer, { type: "timer-dropped", reason: "superseded" });
   else
     await resend(
       backend,
@@ -57,7 +57,7 @@ export async function parkInCalendar(
   const spot = spotInCalendar(backend, untilMs);
   if (!(await park(backend, head, spot.parking))) return false;
   await joinLine(backend, timer, spot);
-  trace(backend, timer, { type: "held", reason: "calendar", untilMs });
+  noteStep(backend, timer, { type: "held", reason: "calendar", untilMs });
   if (head.parking) await leaveLine(backend, head.parking);
   return true;
 }

@@ -5,8 +5,9 @@ import { ITEM_PREFIX, LAST, listedAtMs, listItemRow, pastRow, SET_ROW, type Tabl
 import { FORMAT, type Head, hasExpired, type Item, isWaiting, type Past, ttlAt } from "../../format/rows.js";
 import { hasOrder, isOlder, latestOf, orderEntries } from "../../policies/order.js";
 import type { Retry } from "../../policies/retry.js";
+import { notOlder } from "../head.js";
 import { writeOnce } from "../late-writes.js";
-import { eventFields, lifetimeOf, type NewEvent, notOlder, type Outcome, removing } from "../stored-event.js";
+import { eventFields, lifetimeOf, type NewEvent, type Outcome, removing } from "../stored-event.js";
 
 export interface StoredItem {
   outcome: Outcome;

@@ -10,10 +10,10 @@ export type Step =
   | { type: "held"; reason: HoldReason | Parking["reason"]; untilMs: number }
   | { type: "ended"; succeeded: number; dropped: number; retried: number; deadLettered: number };
 
-/** A step of the protocol, for timelines in local runs. Nothing is traced in Lambda. */
-export type Trace = { job: string; key: string } & Step;
+/** A step of the protocol, for timelines in local runs. None is noted in Lambda. */
+export type KeyStep = { job: string; key: string } & Step;
 
 /** The timers of lines are left out, since they belong to no key. */
-export function trace({ runtime }: { runtime: Runtime }, address: Address, step: Step): undefined {
-  if (lineOf(address) === undefined) runtime.trace?.({ job: address.job, key: shownKey(address.keyId), ...step });
+export function noteStep({ runtime }: { runtime: Runtime }, address: Address, step: Step): undefined {
+  if (lineOf(address) === undefined) runtime.onStep?.({ job: address.job, key: shownKey(address.keyId), ...step });
 }
