@@ -96,11 +96,11 @@ test("a timer keeps its id when it is sent again", async () => {
 test("an expired record is cleared before the new timer is sent", async () => {
   const t = await timeline({ debounce: { window: "2s", maxWait: "never" } });
   t.faults.lose(isSend, 2);
-  await t.play("a1@0 a2@1", 294);
-  // The record expires at 301 s. This publisher's clock is past that, while the consumer's still trusts it.
+  await t.play("a1@0 a2@1", 11);
+  // The record expires at 18 s. This publisher's clock is past that, while the consumer's still trusts it.
   const finishSlowPublish = await publishUpToRecord(t, "a3", { aheadMs: 8000 });
-  await t.until(297);
+  await t.until(14);
   await finishSlowPublish();
   await t.until(1000);
-  expect(t.ran()).toBe("a3@304");
+  expect(t.ran()).toBe("a3@21");
 });

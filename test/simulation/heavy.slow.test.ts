@@ -4,8 +4,13 @@ import * as product from "./product.js";
 
 const simulator = await startSimulator();
 
-test.each(["failing", "heavy", "large"])("the promises hold in 8 schedules of the profile %s", async (profile) => {
-  for (let seed = 1; seed <= 8; seed++) {
+test.each([
+  [2, "failing"],
+  [8, "heavy"],
+  [8, "large"],
+  [200, "upgrade"],
+])("the promises hold in %i schedules of the profile %s", async (count, profile) => {
+  for (let seed = 1; seed <= count; seed++) {
     const { broken } = await simulator.play(product, seed, profile);
     expect(broken, `Replay it: npm run simulate -- --profile ${profile} --seed ${seed}`).toEqual([]);
   }

@@ -22,10 +22,10 @@ export async function startSimulator() {
     dynamo: clientOf(DynamoDBClient, (action, request) => world.table.serve(action, request)),
     sqs: clientOf(SQSClient, (action, request) => world.queues.serve(action, request)),
   };
-  const pastRelease = await loadRelease();
   return {
-    play(product, seed, profile, { tellsStory = false } = {}) {
+    async play(product, seed, profile, { tellsStory = false } = {}) {
       const { scenario, random } = scenarioOf(seed, profile);
+      const pastRelease = scenario.deploy?.isUpgrade && (await loadRelease());
       const scheduler = new Scheduler(random, scenario.faults, tellsStory ? [] : undefined);
       world = { scenario, scheduler, product, pastRelease, clients, containers: [] };
       return play(world);

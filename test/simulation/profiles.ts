@@ -153,13 +153,13 @@ const held = scenario({
   faults: { handler: 0.3 },
 });
 
-/** Batches in which single requests are refused. */
-const refused = scenario({
+/** Batches whose events come close together, with skewed clocks or with single requests that are refused. */
+const batches = scenario({
   ...uneventful,
   jobs: fc.tuple(job({ kind: oneOf("batch", "list"), maxSize: 5, ...unhindered })),
   keys: 12,
   events: listOf(closeEvents(20), 6, 12),
-  faults: { denied: 0.1 },
+  faults: oneOf({ denied: 0.1 }, { skew: 1 }),
 });
 
 /** Cancels whose writes land late, among the next events of their key. */
@@ -230,14 +230,14 @@ export const PROFILES = {
   large,
   limits,
   held,
-  refused,
+  batches,
   cancelled,
   timing,
 };
 /** Each profile's share of `all`. */
 const WEIGHTS = {
   ...{ mixed: 400, crowded: 120, stragglers: 100, contended: 60, operated: 100, policyChange: 80, upgrade: 80 },
-  ...{ limits: 200, held: 30, refused: 30, cancelled: 40, timing: 250, failing: 2, heavy: 2, large: 4 },
+  ...{ limits: 200, held: 30, batches: 40, cancelled: 40, timing: 250, failing: 2, heavy: 2, large: 4 },
 };
 export const PROFILES_IN_ALL = Object.keys(WEIGHTS);
 const LOTS = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));

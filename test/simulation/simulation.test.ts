@@ -3,7 +3,8 @@ import { startSimulator } from "./play.js";
 import * as product from "./product.js";
 import { PROFILES_IN_ALL, scenarioOf } from "./profiles.js";
 
-const SLOW_PROFILES = ["failing", "heavy", "large"];
+// An upgrade needs the repository's history.
+const SLOW_PROFILES = ["failing", "heavy", "large", "upgrade"];
 const simulator = await startSimulator();
 
 test("the promises hold in 100 schedules, which meet every policy and every kind of fault", async () => {
