@@ -9,7 +9,7 @@ import { rulesOf } from "../policies/index.js";
 import { lineBackend, wakeLine } from "../protocol/gate/lines.js";
 import { checkParking, dropTicket, parkInCalendar, unpark } from "../protocol/gate/parking.js";
 import { PASS_LEASE_MS } from "../protocol/gate/pass.js";
-import { claim } from "../protocol/head.js";
+import { claim, putOff } from "../protocol/head.js";
 import { doubtAfter, isSuspect, presumedHead, stateOf } from "../protocol/state.js";
 import { resend, waitOrGiveWay } from "../protocol/timers.js";
 import { hasTimeToRun, type Invocation } from "./invocation.js";
@@ -70,7 +70,7 @@ async function follow(
   arrived: Timer,
   seen: Omit<Sighting, "timers">,
   company: Company,
-) {
+): Promise<Head | undefined | typeof SEEN_THROUGH> {
   const { runtime, job, table } = backend;
   const line = lineOf(arrived);
   const timer: Timer = { ...arrived, ticket: undefined, wake: undefined };
@@ -113,8 +113,10 @@ async function follow(
       if (head?.lease === lease.id) {
         // A line that has been woken stays due, even if this pass is put off.
         const before = wake ? { ...state.head, dueAtMs: undefined } : state.head;
-        await runClaimed(invocation, backend, { timer: { ...timer, ticket, wake }, before, head: head as WaitingHead });
-        return SEEN_THROUGH;
+        const claimed = { timer: { ...timer, ticket, wake }, before, head: head as WaitingHead };
+        if (head.token === head.claimedToken) return runClaimed(invocation, backend, claimed).then(() => SEEN_THROUGH);
+        // The reply was lost, and the row has had an event since, which must have its own wait.
+        head = await putOff(backend, { ...claimed, head: { ...claimed.head, token: head.claimedToken as string } });
       }
       if (isPresumed) runtime.memory.doubts.set(job.name, doubtAfter(0, false));
       isPresumed = false;

@@ -167,6 +167,8 @@ export interface ParkedRun extends EventRow {
   keyId: string;
   row: string;
   demand: Demand;
+  /** The run no longer waits. The next pass removes this, and stops waiting for the room that it needed. */
+  hasLeft?: true;
 }
 
 /** The use of one limit. */

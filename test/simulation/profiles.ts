@@ -1,6 +1,7 @@
 // What a seed stands for: a scenario of some profile, and the stream of the scheduler's choices.
 import fc from "fast-check";
 import {
+  AMPLE_ATTEMPTS,
   chance,
   DAY_MS,
   deploy,
@@ -156,20 +157,24 @@ const held = scenario({
 /** Batches whose events come close together, with skewed clocks or with single requests that are refused. */
 const batches = scenario({
   ...uneventful,
-  jobs: fc.tuple(job({ kind: oneOf("batch", "list"), maxSize: 5, ...unhindered })),
+  jobs: fc.tuple(job({ kind: oneOf("batch", "list"), maxSize: 5, attempts: oneOf(2, AMPLE_ATTEMPTS), ...unhindered })),
   keys: 12,
-  events: listOf(closeEvents(20), 6, 12),
+  events: listOf(
+    event({ gap: hundredths(1, 20), poison: rarely(oneOf("throw", "crash"), 15), againMs: undefined }),
+    6,
+    12,
+  ),
   faults: oneOf({ denied: 0.1 }, { skew: 1 }),
 });
 
 /** Cancels whose writes land late, among the next events of their key. */
 const cancelled = scenario({
   ...uneventful,
-  jobs: fc.tuple(job({ kind: oneOf("debounce", "batch", "unique", "serial", "plain"), ...unhindered })),
+  jobs: fc.tuple(job({ kind: oneOf("debounce", "debounce", "batch", "unique", "serial"), ...unhindered })),
   windowMs: 20_000,
   keys: 1,
-  events: listOf(closeEvents(80), 3, 6),
-  operations: listOf(operation("publisherCancel"), 2, 4),
+  events: listOf(closeEvents(80), 2, 3),
+  operations: listOf(record({ action: "publisherCancel", after: oneOf(0, 1), gap: oneOf(0.002, 0.1) }), 1, 2),
   faults: oneOf({ lateWrite: 0.25 }, { lostReply: 0.2, skew: 1 }),
 });
 

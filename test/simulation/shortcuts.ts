@@ -89,7 +89,7 @@ export const SHORTCUTS = {
     ["protocol/head.ts", "admission && admits(admission, nowMs)", "undefined"]],
   "dead-lettering at the first failure": [1, "mixed", "attempts",
     ["policies/retry.ts", "verdict.permanent || isLastAttempt(job, event)", "true"]],
-  "dead-lettering a batch with its bad event": [1, "mixed", "neighbour",
+  "dead-lettering a batch with its bad event": [1, "batches", "neighbour",
     ["protocol/layouts/set.ts", "const isTelling = judged", "const isTelling = false && judged"]],
   "settling without a TTL": [1, "crowded", "ttl",
     ["protocol/head.ts", "{ ...SETTLED, ttl }", "SETTLED"]],

@@ -20,6 +20,15 @@ describe("a rate limit", () => {
     expect([t.calls.length, startOf(t, "z1") <= 65]).toEqual([2, true]);
   });
 
+  test("keeps no room for a cancelled event from another job of its bucket", async () => {
+    const options = { debounce, rateLimit: { limit: 10, per: "10m", cost, bucket: "api" } };
+    const t = await timelineOf({ x: options, y: options });
+    await t.play("x:a8@0 x:b8@2", 10);
+    await cancel(t.job, "b");
+    await t.play("y:c1@11", 1000);
+    expectRan(t, "x:a8@1 y:c1@12");
+  });
+
   test("of 1 in 100 ms starts at least 9 runs a second", async () => {
     const t = await timeline({ rateLimit: { limit: 1, per: "100ms" } });
     await publishAll(t, distinct(55));

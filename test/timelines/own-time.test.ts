@@ -1,6 +1,7 @@
 import { cancel, publish, publishAfterCommit, publishMany } from "debounce-for";
 import { describe, expect, test } from "vitest";
 import { errorOf } from "../support/errors.js";
+import { writes } from "../support/faults.js";
 import { fails, takes, timeline } from "../support/timeline.js";
 import { by, expectRan, play } from "./steps.js";
 
@@ -134,4 +135,20 @@ describe("cancel", () => {
     await t.until(100);
     expect([error.message, t.ran()]).toEqual([steps.includes(rollBack) ? "Rolled back" : undefined, ran]);
   });
+});
+
+test("a claim whose reply was lost does not run an event that came meanwhile before its time", async () => {
+  const t = await timeline({ debounce: { window: "5s" } });
+  const landed = new Promise((resolve) =>
+    t.faults.on(writes("lease"), async (send) => {
+      await send();
+      await new Promise(resolve);
+      return send();
+    }),
+  );
+  await play(t, "a1@0 a2@6,delay=10m");
+  (await landed)();
+  await t.until(1000);
+  expectRan(t, "a2@606");
+  await t.expectSettled();
 });

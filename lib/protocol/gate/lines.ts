@@ -89,8 +89,10 @@ export async function isInLine(backend: Backend, parking: Parking): Promise<bool
 
 /** For a run that no longer waits. The line may be waiting for room that only this run needed. */
 export async function leaveLine(backend: Backend, parking: Parking): Promise<void> {
-  const wasThere = await backend.table.delete(entryKey(backend, parking), equals("token", parking.id));
-  if (wasThere && parking.limit !== undefined) await ensurePass(backend, parking);
+  const [key, isThere] = [entryKey(backend, parking), equals("token", parking.id)];
+  if (parking.limit === undefined) await backend.table.delete(key, isThere);
+  else if (await backend.table.update<ParkedRun>(key, { set: { hasLeft: true } }, isThere))
+    await ensurePass(backend, parking);
 }
 
 export function wakeLine(backend: Backend, line: string): Promise<void> {

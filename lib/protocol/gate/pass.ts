@@ -28,7 +28,7 @@ const FEW_TICKETS = 10;
 export async function passLine(backend: Backend, claim: Claim, line: string): Promise<Head | undefined> {
   const { runtime, table, job } = backend;
   const { clock } = runtime;
-  const { tickets, dueAtMs, cursor = claim.head.cursor } = await plan(backend, claim.head, line);
+  const { tickets, left = [], dueAtMs, cursor = claim.head.cursor } = await plan(backend, claim.head, line);
 
   const stale = await staleOf(backend, tickets);
   for (const { run, ticket } of stale) await returnTicket(backend, run.keyId, ticket);
@@ -40,7 +40,7 @@ export async function passLine(backend: Backend, claim: Claim, line: string): Pr
       }),
     ),
   );
-  await inParallel(tickets, ({ run }) => table.delete(run, equals("token", run.token)));
+  await inParallel([...tickets.map(({ run }) => run), ...left], (run) => table.delete(run, equals("token", run.token)));
 
   const aftermath = { consumed: 0, ran: [], cursor };
   if (dueAtMs === undefined) return settle(backend, claim, aftermath);

@@ -10,6 +10,8 @@ import { comeAtMs, roomAtMs, TURN_MS, type Waiter } from "./room.js";
 
 export interface Pass {
   tickets: { run: ParkedRun; ticket: Ticket }[];
+  /** The entries of runs that have left the line. */
+  left?: ParkedRun[];
   /** When the next pass is due, if any run is left. */
   dueAtMs?: number;
   /** The last lane that had its turn. */
@@ -26,7 +28,8 @@ const MOST_LOSSES = 10;
 export async function planPass(backend: Backend, ledger: Ledger, line: string, lanes: Lanes, readUntilMs: number) {
   const { job, runtime } = backend;
   const { nowMs } = ledger;
-  const pass: Pass = { tickets: [] };
+  const left: ParkedRun[] = [];
+  const pass: Pass = { tickets: [], left };
   if (ledger.losses >= MOST_LOSSES) return { ...pass, dueAtMs: nowMs };
   const isSelf = (waiter: Waiter) => waiter.job === job.name && waiter.line === line;
   const sharesFor = ({ keyId, demand }: ParkedRun) => sharesOf(job, keyId, demand);
@@ -38,7 +41,6 @@ export async function planPass(backend: Backend, ledger: Ledger, line: string, l
   /** Gives the run a ticket, or returns the narrowest limit that holds it. */
   function offer(run: ParkedRun, shares: Share[]): Share | undefined {
     let atMs = nowMs + (shares.some(({ limit }) => limit.perMs) ? LEAD_MS : 0);
-    for (const share of shares) seen.set(share.pk, share);
     for (const share of shares.toReversed()) {
       if (blocked.has(share.pk)) return share;
       const use = ledger.use(share);
@@ -72,15 +74,19 @@ export async function planPass(backend: Backend, ledger: Ledger, line: string, l
       const shares = sharesFor(run);
       if (shares.some(({ pk }) => !ledger.has(pk)))
         await ledger.load(lanes.known.flatMap(({ runs }) => runs).flatMap(sharesFor));
-      if (pass.tickets.length === MOST_TICKETS || runtime.clock.now() > readUntilMs) {
+      for (const share of shares) seen.set(share.pk, share);
+      if (pass.tickets.length + left.length === MOST_TICKETS || runtime.clock.now() > readUntilMs) {
         const [widest] = shares;
         if (widest && !blocked.has(widest.pk)) blocked.set(widest.pk, { cost: widest.cost, dueAtMs: nowMs });
-        if (widest) seen.set(widest.pk, widest);
         pass.dueAtMs = nowMs;
         return "stop";
       }
-      const scope = offer(run, shares)?.limit.scope;
       positions.set(lane, index + 1);
+      if (run.hasLeft) {
+        left.push(run);
+        continue;
+      }
+      const scope = offer(run, shares)?.limit.scope;
       if (scope === "job") return "stop";
       if (scope !== "key" || hasLanesByKey(job)) {
         pass.cursor = lane.prefix;

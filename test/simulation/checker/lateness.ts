@@ -25,7 +25,7 @@ export function* late(facts) {
     // A redrive that died is like a publish that did.
     const isHalfRedriven =
       facts.letters.some(({ event, at }) => at < run.start && run.events.includes(event)) &&
-      facts.operationsOf("redrive", run.job).some(({ isDone }) => !isDone);
+      facts.operationsOf("redrive", run.job).some(({ isDone, process }) => !isDone || process.isInDoubt);
     if (!isOwed || isHalfRedriven || run.start > facts.repairedAt) continue;
 
     const job = facts.jobs[run.job];

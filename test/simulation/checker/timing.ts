@@ -31,9 +31,13 @@ export function latestDueMs(facts, run) {
 
   const isPlain = hasWindow(job) && !isRanked(job) && facts.operationsOf("cancel", run.job).length === 0;
   if (isPlain && !arrived.some(isExact)) {
-    const burst = arrived.filter(({ isAcked, start }) => isAcked && start > (previous?.end ?? 0));
+    // Crashes can make a dead letter of an event that never reached the handler.
+    const letters = facts.letters.filter(({ event, at }) => at < run.start && arrived.includes(event));
+    const since = Math.max(previous?.end ?? 0, ...letters.map(({ at }) => at));
+    const burst = arrived.filter(({ isAcked, start }) => isAcked && start > since);
     times.push(lowest(burst, ({ endMs }) => endMs) + maxWaitMs);
-    if (!previous && isSet(job) && run.events.length === job.maxSize)
+    // An event whose publish failed may not have been counted.
+    if (!previous && isSet(job) && run.events.length === job.maxSize && arrived.every(({ isAcked }) => isAcked))
       times.push(highest(arrived, ({ endMs }) => endMs));
     const [newest, ...older] = arrived.toReversed();
     const followsQuiet = older.every(({ endMs }) => endMs + 2 * windowMs + facts.skewMs < newest.startMs);
@@ -92,7 +96,8 @@ export function* misaborted({ runs, jobs, eventsBeside, disturbances, operations
     if (run.abortedAtMs && !(job.abortOnNewer && others.some(({ startMs }) => startMs <= run.abortedAtMs))) {
       yield `abort: the run of event ${run.events[0].id} was aborted with no newer event`;
     }
-    if (!job.abortOnNewer || run.abortedAtMs || isRanked(job)) continue;
+    const isFull = isSet(job) && run.events.length === job.maxSize;
+    if (!job.abortOnNewer || run.abortedAtMs || isRanked(job) || isFull) continue;
     const mayBePastMaxWait = run.startMs + 5000 > eventsBeside(run)[0].startMs + job.maxWaitMs;
     const untilMs = Math.min(run.endMs, run.startMs + 9000) - ABORT_WITHIN_MS;
     const newer = others.find(({ isAcked, start, endMs }) => isAcked && start > run.start && endMs < untilMs);
