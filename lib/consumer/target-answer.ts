@@ -4,6 +4,7 @@ import { type Duration, parseDuration } from "../support/duration.js";
 
 export interface Answer {
   retryAfter?: Duration;
+  all?: boolean;
   failPermanently?: string;
   failItems?: { id: string; error: string; permanent: boolean }[];
 }
@@ -20,13 +21,15 @@ export function readAnswer(returned: unknown, ids: string[] | undefined): Answer
   // Other languages write a field that is not set as null.
   const schema = only({
     retryAfter: v.nullish(v.string('a duration, such as "30s"')),
+    all: v.nullish(v.boolean("true or false"), false),
     failPermanently: v.nullish(v.string("the reason, as text")),
     failItems: v.nullish(v.array(item, "a list")),
   });
-  const { retryAfter, failPermanently, failItems } = checkOptions("The target's answer", schema, answer);
+  const { retryAfter, all, failPermanently, failItems } = checkOptions("The target's answer", schema, answer);
   if (typeof retryAfter === "string") parseDuration(retryAfter, "The target's retryAfter");
   return {
     retryAfter: (retryAfter ?? undefined) as Duration | undefined,
+    all,
     failPermanently: failPermanently ?? undefined,
     failItems: failItems ?? undefined,
   };

@@ -43,8 +43,8 @@ export function handleWithTarget(job: Job, options: TargetOptions): ConsumerHand
   const target = { client, functionName, callMs: timeoutMs + TARGET_MARGIN_MS - SPARE_MS };
   return handle(job, async (input: unknown, run: Run) => {
     if (job.batched) return callWithBatch(job, target, input as unknown[], run as BatchRun<unknown>);
-    const { retryAfter, failPermanently } = await call(job, target, JSON.stringify(input), run);
-    if (retryAfter !== undefined) run.retryAfter(retryAfter);
+    const { retryAfter, all, failPermanently } = await call(job, target, JSON.stringify(input), run);
+    if (retryAfter !== undefined) run.retryAfter(retryAfter, { all });
     if (failPermanently !== undefined) run.failPermanently(new Error(failPermanently));
   });
 }
@@ -89,10 +89,10 @@ async function callWithBatch(job: Job, target: Target, events: unknown[], run: B
       if (isFirst) throw error;
       return fail([...part, ...left], error);
     }
-    const { retryAfter, failPermanently, failItems = [] } = answer;
+    const { retryAfter, all, failPermanently, failItems = [] } = answer;
     for (const { id, error, permanent } of failItems) fail([byId.get(id) as Item], new Error(error), permanent);
     if (failPermanently !== undefined) fail(part, new Error(failPermanently), true);
-    if (retryAfter !== undefined) return run.retryAfter(retryAfter);
+    if (retryAfter !== undefined) return run.retryAfter(retryAfter, { all });
     if (failItems.some(({ permanent }) => !permanent)) break;
   }
   const problem = `The batch of job ${quote(job.name)} took several requests, and this event's was not sent.`;

@@ -82,6 +82,17 @@ test.each([
   expect(t.deadLetters(t.job).map(({ error }) => error.message)).toEqual(message ? [expect.stringMatching(message)] : []);
 });
 
+test("a target can make the whole job wait", async () => {
+  const t = await start({ debounce });
+  await publish(t.job, { id: "a", answer: { debounceFor: { retryAfter: "20s", all: true } } });
+  await t.travel("6s");
+  await publish(t.job, { id: "b" });
+  await t.travel("18s");
+  expect(t.attempts()).toBe("1@5");
+  await t.travel("2s");
+  expect(t.calls.length).toBeGreaterThan(1);
+});
+
 test("a batch's target fails one item for now, and one for good", async () => {
   const t = await start({ batch });
   await publishMany(t.job, [{ id: "a" }, { id: "b", bad: "once" }, { id: "c", bad: "always" }]);
