@@ -184,7 +184,7 @@ function burstOf({ firstAtMs, flushedAtMs }: Head): Partial<Head> {
 }
 
 /** Enough for the runs that can start while a publisher repeats a write. A set's rows hold no payload to make room for. */
-const REMEMBERED_RUNS = { event: 2, set: 16 };
+const REMEMBERED_RUNS = { event: 4, set: 16 };
 
 /** Ends a claim, and returns the row as it then is. Only the lease's holder can. */
 async function release(

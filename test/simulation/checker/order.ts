@@ -1,5 +1,5 @@
 // The order in which a key's or a group's events run.
-import { keepsLast } from "../jobs.js";
+import { isSet, keepsLast } from "../jobs.js";
 import { DAY_MS } from "../scenario.js";
 import { callsOf, cameBefore, isClean, isRanked, keyOf, pairsBy } from "./facts.js";
 
@@ -23,8 +23,8 @@ export function* goneBack({ runs, jobs, laterJobs, isChanged, skewMs }) {
   }
 }
 
-/** A write that lands twice must not bring back an event that has run. */
-export function* repeated({ runs, jobs, operationsOf }) {
+/** A write that lands twice must not bring back an event that has run, while its row remembers that. */
+export function* repeated({ runs, jobs, operationsOf, runsBefore }) {
   for (const [first, second] of callPairs(runs)) {
     const { event } = first;
     const job = jobs[event.job];
@@ -35,7 +35,9 @@ export function* repeated({ runs, jobs, operationsOf }) {
     const isBetween = ({ event: other, run }) =>
       keyOf(other) === keyOf(event) && other.start > first.run.start && run.start < second.run.start;
     const newer = keepsLast(job) && callsOf(runs).find(isBetween);
-    if (newer) yield `repeat: event ${event.id} ran, then event ${newer.event.id}, and then ${event.id} again`;
+    const between = runsBefore(second.run).filter(({ start }) => start >= first.run.start);
+    const isForgotten = new Set(between.flatMap(({ events }) => events)).size > (isSet(job) ? 16 : 4);
+    if (newer && !isForgotten) yield `repeat: event ${event.id} ran, then event ${newer.event.id}, and then ${event.id} again`;
   }
 }
 
