@@ -30,10 +30,15 @@ export function sendTimer(backend: Backend, timer: Omit<Timer, "format" | "type"
   const fields = { job, keyId, row, token, id, resentAtMs, lone, ticket, wake };
   const body = encodeMessage({ format: FORMAT, type: "timer", ...fields });
   const queueUrl = timerQueue(backend.wiring.queuePrefix, job);
-  const request = () =>
-    job === backend.job.name
-      ? sendInCompany(backend, queueUrl, body, delaySeconds)
-      : send(backend.runtime, queueUrl, body, delaySeconds);
+  const { runtime } = backend;
+  const askedAtMs = runtime.clock.now();
+  const request = () => {
+    // A later try is for the same time.
+    const left = Math.max(0, delaySeconds - Math.floor(Math.max(0, runtime.clock.now() - askedAtMs) / 1000));
+    return job === backend.job.name
+      ? sendInCompany(backend, queueUrl, body, left)
+      : send(runtime, queueUrl, body, left);
+  };
   return backend.insist?.(request) ?? request();
 }
 

@@ -1,6 +1,6 @@
 import { defineJob } from "debounce-for";
 import { describe, expect, test } from "vitest";
-import { key, START_MS, timeline, version } from "../support/timeline.js";
+import { key, START_MS, takes, timeline, version } from "../support/timeline.js";
 import { changesRow, errorNamed, finish, keepAll } from "../timelines/steps.js";
 
 const DAY_S = 86_400;
@@ -80,6 +80,16 @@ describe.each(Object.entries({ debounce, batch }))(
       await giveUp();
       await t.until(100);
       expect(t.handled()).toHaveLength(1);
+    });
+
+    test("loses no event that came during its run", async () => {
+      const t = await timeline(options, takes("5s"));
+      await t.publish("a0");
+      const giveUp = await publishUnanswered(t, "a1");
+      await t.play("a2@2", 3);
+      await giveUp();
+      await t.until(100);
+      expect(t.calls.map(({ at }) => at > 2)).toEqual([false, true]);
     });
 
     test("does not run again after a newer event", async () => {

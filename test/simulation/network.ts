@@ -13,6 +13,7 @@ export async function call(process, service, command, mostTries) {
   const isVisibility = command.constructor.name.startsWith("ChangeMessageVisibility");
   // Until SQS has answered, the process may die with its messages hidden through no fault of the product's.
   if (isVisibility) process.unanswered = (process.unanswered ?? 0) + 1;
+  command.askedAtMs = scheduler.nowMs;
   for (let tries = 1; ; tries++) {
     const { value, reason, failure, isHot, isFinal } = await tryOnce(process, service, command);
     if (!failure) {
@@ -57,7 +58,8 @@ function tryOnce(process, service, command) {
       return answer(scheduler.between(2, 20), { failure: "AccessDeniedException", isFinal: true });
     }
     process.hasWritten ||= /^(Update|Delete)Item/.test(command.constructor.name);
-    if (isExposed && scheduler.strikes("lateWrite")) {
+    // Release 0.1 can lose an event to a late write of its own.
+    if (isExposed && process.release !== process.world.pastRelease && scheduler.strikes("lateWrite")) {
       const heldMs = scheduler.between(REQUEST_TIMEOUT_MS, scheduler.pick([8000, 20_000, LATEST_LANDING_MS]));
       process.isInDoubt = true;
       tell(process, command, "held in the network");
@@ -94,6 +96,12 @@ async function land(process, service, command, remark) {
   const { world } = process;
   const [result] = await Promise.allSettled([serve(world, world.clients[service], command)]);
   const { value, reason } = result;
+  // A timer whose sending was held up fires that much later.
+  const { nowMs, disturbances } = world.scheduler;
+  for (const { DelaySeconds } of nowMs > command.askedAtMs + 100 ? (command.input.Entries ?? [command.input]) : []) {
+    const [fromMs, untilMs] = [command.askedAtMs, nowMs].map((atMs) => atMs + 1000 * DelaySeconds);
+    if (DelaySeconds) disturbances.push({ fault: "a slow send", fromMs, untilMs });
+  }
   if (reason && !ANSWERS.includes(reason.name)) world.history.errors.push(`AWS refused ${process.name}: ${reason}`);
   if (world.scheduler.story)
     tell(process, command, (reason?.name ?? fieldsOf(value.Attributes ?? value.Item)) + remark);

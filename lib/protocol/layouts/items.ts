@@ -61,7 +61,8 @@ export async function* readItems({ table }: Backend, pk: string, expected: numbe
 /** An item that was `replaced` meanwhile stays, for itself alone. One that is `gone` was removed before. */
 export async function removeItem({ table, runtime }: Backend, item: Item): Promise<"removed" | "replaced" | "gone"> {
   const nowMs = runtime.clock.now();
-  const isSame = equals("token", item.token);
+  // A repeat of its publish may have replaced a newer event, and must then run again. It has left its bar.
+  const isSame = all(equals("token", item.token), equals(`~${item.token}`, item[`~${item.token}`]));
   const isBarring = (item.barredUntilMs ?? 0) > nowMs;
   const isUnbarred = equals("barredUntilMs", item.barredUntilMs);
   if (!isBarring && (await table.delete(item, all(isSame, isUnbarred)))) return "removed";
@@ -75,7 +76,7 @@ export async function removeItem({ table, runtime }: Backend, item: Item): Promi
   if (await table.update<Item>(item, { set: emptied as Partial<Item> }, all(isSame, present("lastAtMs"))))
     return "removed";
   const counted = { add: { count: -(item.count ?? 0) } };
-  const newer = await table.update<Item>(item, counted, all(present("lastAtMs"), differs("token", item.token)));
+  const newer = await table.update<Item>(item, counted, present("lastAtMs"));
   return newer ? "replaced" : "gone";
 }
 

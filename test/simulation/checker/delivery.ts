@@ -40,6 +40,9 @@ export function* lost(facts) {
     const accountsFor = (ending) => {
       if (ending.event === event) return !ending.isRedriven;
       if (wasRedriven && policies[0].kind === "unique" && !cameBefore(ending.event, event)) return true;
+      // Across policies, either of two equal versions may be kept.
+      const isTie = facts.isChanged(event.job) && policies[0].isVersioned && ending.event.rank === event.rank;
+      if (isTie && ending.start > event.start) return true;
       return policies.some((job) => standsFor(job, ending, event, facts.skewMs));
     };
     if (!ended.some(accountsFor)) yield `lost: event ${event.id} was acknowledged, and nothing accounts for it`;

@@ -37,7 +37,8 @@ export function* repeated({ runs, jobs, operationsOf, runsBefore }) {
     const newer = keepsLast(job) && callsOf(runs).find(isBetween);
     const between = runsBefore(second.run).filter(({ start }) => start >= first.run.start);
     const isForgotten = new Set(between.flatMap(({ events }) => events)).size > (isSet(job) ? 16 : 4);
-    if (newer && !isForgotten) yield `repeat: event ${event.id} ran, then event ${newer.event.id}, and then ${event.id} again`;
+    if (newer && !isForgotten)
+      yield `repeat: event ${event.id} ran, then event ${newer.event.id}, and then ${event.id} again`;
   }
 }
 

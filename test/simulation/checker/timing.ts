@@ -65,7 +65,9 @@ function earliestDueMs(facts, run) {
   const settled = before.findLast(
     (r) => r.succeeded.length === r.events.length && !r.abortedAtMs && isClean(r.process),
   );
-  const burst = arrived.filter((other) => run.events.includes(other) || other.end > (settled?.process.born ?? 0));
+  // A set's burst lasts until its last part has run.
+  const since = Math.min(settled?.process.born ?? 0, isSet(job) ? lowest(run.events, ({ start }) => start) : Infinity);
+  const burst = arrived.filter((other) => run.events.includes(other) || other.end > since);
   if (job.leading) {
     const isRecent = (other) => other.isAcked && !other.timing && event.endMs - other.startMs < windowMs - facts.skewMs;
     const follows = settled?.start < event.start && settled.events.some(isRecent);
