@@ -6,7 +6,7 @@ const simulator = await startSimulator();
 
 test.each([
   [2, "failing"],
-  [8, "heavy"],
+  [10, "heavy"],
   [8, "large"],
   [200, "upgrade"],
 ])("the promises hold in %i schedules of the profile %s", async (count, profile) => {
