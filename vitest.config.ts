@@ -9,10 +9,21 @@ const SLOW_SUITES = ["deploy", "runtime", "package", "outbox"];
 /** Tests that start real processes, plant mistakes or wait in real time. */
 const SLOW_FILES = "test/**/*.slow.test.ts";
 
+/** Each of their tests starts and stops its own app, so the files can share a process and load the SDK once. */
+const SHARING_FILES = "test/{consumer,job,policies,producer,replay,timelines}/**/*.test.ts";
+
 function filesOf(mode: string) {
   if (SLOW_SUITES.includes(mode)) return { include: [`test/${mode}/**/*.test.ts`] };
   if (mode === "slow") return { include: [SLOW_FILES] };
-  return { include: ["test/**/*.test.ts"], exclude: [SLOW_FILES, ...SLOW_SUITES.map((suite) => `test/${suite}/**`)] };
+  const exclude = [SLOW_FILES, ...SLOW_SUITES.map((suite) => `test/${suite}/**`)];
+  const all = { include: ["test/**/*.test.ts"], exclude };
+  if (mode !== "test") return all;
+  const projects = [
+    { name: "shared", include: [SHARING_FILES], exclude, isolate: false, unstubEnvs: true, restoreMocks: true },
+    { ...all, name: "isolated", exclude: [...exclude, SHARING_FILES] },
+  ];
+  // Vitest would leave a core idle.
+  return { maxWorkers: "100%", projects: projects.map((test) => ({ extends: true as const, test })) };
 }
 
 export default defineConfig(({ mode }) => ({

@@ -40,9 +40,8 @@ test("a partition takes 1,000 write units a second, those of a failed condition 
   const body = new Uint8Array(300 * 1024);
   await put("a", "1", body);
   await put("a", "2", body);
-  const condition = { ConditionExpression: "attribute_not_exists(pk)", ReturnValuesOnConditionCheckFailure: "ALL_OLD" };
-  const failure = await put("a", "2", body, condition).catch((error) => error);
-  expect([failure.name, failure.Item.sk]).toEqual(["ConditionalCheckFailedException", { S: "2" }]);
+  const condition = { ConditionExpression: "attribute_not_exists(pk)" };
+  await expect(put("a", "2", body, condition)).rejects.toMatchObject({ name: "ConditionalCheckFailedException" });
   await expect(put("a", "3", body)).rejects.toMatchObject({ name: "ThrottlingException" });
   await put("b", "1", body);
   scheduler.nowMs += 300;

@@ -60,8 +60,7 @@ export class SimulatedTable {
       if (!error.body?.__type.endsWith("ConditionalCheckFailedException")) throw error;
       // A write is billed also when its condition fails.
       const row = this.#rows.get(createKey(request.Key, DESCRIPTION));
-      const Item = request.ReturnValuesOnConditionCheckFailure === "ALL_OLD" ? row : undefined;
-      throw this.#bill(request.Key.pk.S, [row]) ?? Object.assign(error, { body: { ...error.body, Item } });
+      throw this.#bill(request.Key.pk.S, [row]) ?? error;
     }
   }
 

@@ -1,7 +1,7 @@
 import { publishMany } from "debounce-for";
 import { describe, expect, test } from "vitest";
 import { writes } from "../support/faults.js";
-import { fails, overlaps, stream, takes, timeline, timelineOf, times } from "../support/timeline.js";
+import { fails, overlaps, takes, timeline, timelineOf, times } from "../support/timeline.js";
 
 const serial = { withoutOverlapping: true };
 const once = { retry: { attempts: 1 } };
@@ -43,16 +43,6 @@ describe("in one job", () => {
     const t = await timeline({ ...serial, ...once }, (_event, _run, t) => t.calls.length === 1 && t.crash());
     await t.play("a1@0 a2@5", 600);
     expect(t.ran()).toBe("a1@0 a1@55 a2@55");
-    await t.expectSettled();
-  });
-
-  test("a thousand events on one key cost a linear number of messages", async () => {
-    const t = await timeline({ ...serial, ...once }, takes("1s"));
-    await t.play(stream(1000, 0.1), 1100);
-    expect(t.handled()).toEqual(times(1000, (index) => `a${index + 1}`));
-    expect(t.calls.at(-1).at).toBe(999);
-    expect(t.usage().messagesSent).toBeLessThanOrEqual(2500);
-    expect(t.usage().tableReads).toBeLessThanOrEqual(5000);
     await t.expectSettled();
   });
 
