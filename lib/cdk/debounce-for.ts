@@ -240,8 +240,8 @@ export class DebounceFor extends Construct {
 
   #needProducer(): Producer {
     if (this.#producer) return this.#producer;
-    const mend = 'Write producer: { definitions: "functions/jobs.ts" }, with the file that exports your jobs.';
-    throw invalidArgument(`${this.node.path} has no producer. ${mend}`);
+    const fix = 'Write producer: { definitions: "functions/jobs.ts" }, with the file that exports your jobs.';
+    throw invalidArgument(`${this.node.path} has no producer. ${fix}`);
   }
 }
 

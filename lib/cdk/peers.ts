@@ -13,6 +13,6 @@ function isMissing(name: string): boolean {
 // Both of the package's entries lead to the CommonJS build (see bin/build.mjs). Only the source has no `require`.
 const missing = typeof require === "function" ? ["aws-cdk-lib", "constructs"].filter(isMissing) : [];
 if (missing.length > 0) {
-  const mend = `Run: npm install ${missing.join(" ")}`;
-  throw new DebounceForError("MISSING_PACKAGE", `debounce-for/cdk needs packages that are not installed. ${mend}`);
+  const fix = `Run: npm install ${missing.join(" ")}`;
+  throw new DebounceForError("MISSING_PACKAGE", `debounce-for/cdk needs packages that are not installed. ${fix}`);
 }

@@ -47,8 +47,8 @@ export function checkedTable(table: ITable): ITable {
     .map((attribute) => `${attribute?.attributeName} (${attribute?.attributeType})`)
     .join(" and ");
   if (keys !== "pk (S) and sk (S)") {
-    const mend = "Use the partition key pk and the sort key sk, both strings, or leave table out.";
-    throw new DebounceForError("INVALID_ARGUMENT", `The table ${table.node.path} is keyed by ${keys}. ${mend}`);
+    const fix = "Use the partition key pk and the sort key sk, both strings, or leave table out.";
+    throw new DebounceForError("INVALID_ARGUMENT", `The table ${table.node.path} is keyed by ${keys}. ${fix}`);
   }
   const ttl = stack.resolve(resource.timeToLiveSpecification)?.attributeName;
   if (ttl !== TTL_ATTRIBUTE) {

@@ -20,8 +20,8 @@ const storage = sharedState("commit-scope", () => new AsyncLocalStorage<Scope>()
  */
 export async function publishAfterCommit<T>(work: () => T | Promise<T>): Promise<T> {
   if (typeof work !== "function") {
-    const mend = "Pass a function, as in publishAfterCommit(() => db.transaction(…)).";
-    throw new DebounceForError("INVALID_ARGUMENT", `publishAfterCommit got ${quote(work)}. ${mend}`);
+    const fix = "Pass a function, as in publishAfterCommit(() => db.transaction(…)).";
+    throw new DebounceForError("INVALID_ARGUMENT", `publishAfterCommit got ${quote(work)}. ${fix}`);
   }
   const outer = decidingScope(storage.getStore());
   // A transaction that begins after another has rolled back is no part of it.

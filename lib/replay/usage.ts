@@ -1,7 +1,7 @@
 import { readUnitsFor, type Usage, writeUnitsFor } from "./prices.js";
 import type { Requests } from "./simulate.js";
 
-/** All of a leased, marked row but its payload, with a job name and a key of ordinary length. */
+/** All of a leased row with a recorded timer, but its payload, with a job name and a key of ordinary length. */
 export const ROW_BYTES = 275;
 export const METRICS_LINE_BYTES = { publish: 225, run: 330 };
 /** CloudWatch adds this to the size of each line. */
@@ -23,7 +23,7 @@ export function usageOf(requests: Requests, events: number, runs: number, payloa
     invocations: messagesSent,
     writeUnits: tableWrites * writeUnitsFor(rowBytes),
     readUnits: tableReads * readUnitsFor(rowBytes),
-    // A read, and then two requests at most: claim and settle, or send and mark.
+    // A read, and then two requests at most: claim and settle, or send and record.
     gbSeconds: messagesSent * 3 * SECONDS_PER_REQUEST * CONSUMER_GB,
     logBytes:
       events * (METRICS_LINE_BYTES.publish + LOG_EVENT_BYTES) +

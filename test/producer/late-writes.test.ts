@@ -1,6 +1,7 @@
 import { defineJob } from "debounce-for";
 import { describe, expect, test } from "vitest";
-import { key, START_MS, takes, timeline, version } from "../support/timeline.js";
+import { writes } from "../support/faults.js";
+import { fails, key, START_MS, takes, timeline, version } from "../support/timeline.js";
 import { changesRow, errorNamed, finish, keepAll } from "../timelines/steps.js";
 
 const DAY_S = 86_400;
@@ -58,6 +59,20 @@ describe("a first try that lands after its repeat", () => {
     await t.play("b1@11", 100);
     expect(t.handled()).toEqual(["a1", "a2", "b1"]);
     await t.expectSettled();
+  });
+
+  test("a failed event that was moved to its next time does not come back once it has run", async () => {
+    const t = await timeline({ withoutOverlapping: true }, fails("a1", 1));
+    let held;
+    await t.publish("a1");
+    t.faults.on(writes("event"), (send) => {
+      held = send;
+      return timedOut();
+    });
+    await t.until(30);
+    await held().catch((error) => expect(error.name).toBe("ConditionalCheckFailedException"));
+    await t.play("a2@31", 100);
+    expect(t.handled()).toEqual(["a1", "a2"]);
   });
 
   test("a batch that keeps every event has it once, in its place", async () => {

@@ -99,7 +99,11 @@ export async function flushItem({ table }: Backend, item: Head): Promise<void> {
  */
 export async function moveItem(backend: Backend, item: Item, atMs: number): Promise<void> {
   const { pk, sk: _, ...fields } = item;
-  await backend.table.update<Item>({ pk, sk: listItemRow(atMs, item.token) }, { set: fields }, missing("token"));
+  await writeOnce<Item>(
+    backend,
+    { pk, sk: listItemRow(atMs, item.token) },
+    { token: item.token, change: { set: fields } },
+  );
   await removeItem(backend, item);
 }
 
