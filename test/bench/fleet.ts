@@ -88,7 +88,7 @@ export async function runFleet(options: object, scenario: (fleet: Fleet) => Prom
     // Timers that are left over are billed too.
     await app.travel("1h");
     assert.deepEqual([starts.length, new Set(starts.map(({ id }) => id)).size], [published, published], "runs");
-    assert.deepEqual(app.logs(), []);
+    assert.deepEqual(app.logs().slice(0, 1), []);
   } finally {
     await app.stop();
   }

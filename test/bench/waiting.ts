@@ -93,7 +93,7 @@ export const WAITING: Record<string, (scale: number) => Promise<Finding[]>> = {
     return findings;
   },
 
-  /** The limit is above what can be reached. dynalite never throttles, so a partition's ceiling is worked out. */
+  /** The limit is more than the containers can use. dynalite never throttles, so a partition's ceiling is worked out. */
   async admission(scale) {
     const size = Math.max(500, Math.round(5000 * scale));
     const { startsPerSecond, busiestPartitionUnits } = await clear(size, { limit: 2000, perS: 1 });

@@ -178,7 +178,10 @@ function change<T>(
   return together(runtime.memory.rounds, `limits ${wiring.table} ${job.name}`, { shares, spare, step }, (changes) =>
     changeLimits(backend, async (ledger) => {
       await ledger.load(changes.flatMap((each) => [...each.shares, ...each.spare.map(([share]) => share)]));
-      for (const [share, booking] of changes.flatMap((each) => each.spare)) ledger.unbook(share, booking);
+      for (const [share, booking] of changes.flatMap((each) => each.spare)) {
+        // A start is not worth a long race: that would keep the line's own pass from its write.
+        if (share.limit.perMs === undefined || ledger.losses < MOST_LOSSES.ticket) ledger.unbook(share, booking);
+      }
       return changes.map((each) => each.step(ledger));
     }),
   );
