@@ -231,7 +231,7 @@ test("the run reached dead letters, rejections, parked runs, lines and leftovers
   for (const left of [...seen.leftovers, seen.cleared]) expect(left.queues).toHaveLength(2);
 
   const onLine = (construct) => callsBy(construct).filter(({ keys = [] }) => keys[0]?.startsWith("hourly#job#!"));
-  expect(onLine(publishers.get(hourly)).map(({ action }) => action)).toContain("dynamodb:DeleteItem");
+  expect(onLine(publishers.get(hourly)).map(({ action }) => action)).toContain("dynamodb:UpdateItem");
   expect(onLine(app.healer).map(({ action }) => action)).toContain("dynamodb:UpdateItem");
   expect(consumers.flatMap(callsBy).map(({ action }) => action)).toContain("sqs:ChangeMessageVisibility");
 });

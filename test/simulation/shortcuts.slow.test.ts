@@ -17,7 +17,7 @@ test.each([
   ["late", "contended"],
   ["order", "policyChange"],
   ["repeat", "stragglers"],
-  ["lost", "stragglers"],
+  ["order", "stragglers"],
   ["pace", "heavy"],
 ])("the rule %s catches release 0.1 in the profile %s", async (rule, profile) => {
   const release = await loadRelease();
