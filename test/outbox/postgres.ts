@@ -41,7 +41,8 @@ export function usePostgres() {
     config = { host: "127.0.0.1", port: await freePort(), user: "postgres" };
     const flags = ["-D", "data", "-F", "-h", config.host, "-p", String(config.port), "-k", ""];
     server = spawn(`${prefix}/bin/postgres`, flags, { ...options, stdio: "ignore" });
-    admin = new pg.Pool(config);
+    // Its `end` resolves before its sockets have closed, so the server's shutdown can still reach them.
+    admin = new pg.Pool(config).on("error", () => {});
     await eventually(() => admin.query("SELECT 1"), 60_000);
   });
 
