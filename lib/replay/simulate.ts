@@ -136,7 +136,9 @@ export class Simulation {
 
   #sendTimer(head: WaitingHead, timer: Omit<Timer, "atMs">, nowMs: number, records: boolean): void {
     const atMs = nowMs + 1000 * delaySeconds(runnableAtMs(this.#rules, head), nowMs);
-    this.#timers.splice(this.#timers.findLastIndex((other) => other.atMs <= atMs) + 1, 0, { ...timer, atMs });
+    // No spread: with a million keys, that takes hundreds of megabytes.
+    const sent = { id: timer.id, loneDueAtMs: timer.loneDueAtMs, atMs };
+    this.#timers.splice(this.#timers.findLastIndex((other) => other.atMs <= atMs) + 1, 0, sent);
     this.requests.messagesSent++;
     if (!records) return;
     head.queuedTimer = timer.id;
