@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { Server } from "node:http";
+import { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { CreateTableCommand, DescribeTableCommand, DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { loadOptional } from "./optional-package.js";
@@ -38,7 +38,8 @@ export async function startDynamo(port = 0): Promise<DynamoServer> {
     client,
     async stop() {
       client.destroy();
-      const closed = new Promise((resolve) => server.close(resolve));
+      // dynalite's own `close` also closes its in-memory store, and a request that is still queued then ends the process.
+      const closed = new Promise((resolve) => Server.prototype.close.call(server, resolve));
       server.closeAllConnections();
       await closed;
     },
