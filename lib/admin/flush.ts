@@ -6,6 +6,7 @@ import { flush as flushHead } from "../protocol/head.js";
 import { type Backlog, eventsOf, find } from "../protocol/layouts/find.js";
 import { flushItem } from "../protocol/layouts/items.js";
 import { announceItems } from "../protocol/layouts/set.js";
+import { isLeased } from "../protocol/state.js";
 import { addTimer } from "../protocol/timers.js";
 import { inParallel } from "../support/collections.js";
 import type { LongWork } from "./options.js";
@@ -44,7 +45,7 @@ async function flushBacklogs(backlogs: Backlog[], isFlushed: (item: Head) => boo
     await inParallel(timed.filter(isFlushed), (item) => flushItem(backend, item));
     const head = await flushBacklog(backlog);
     if (!head) return;
-    if ((head.leaseUntilMs ?? 0) > backend.runtime.clock.now()) result.running = true;
+    if (isLeased(head, backend.runtime.clock.now())) result.running = true;
     if (head.flushedAtMs !== undefined) result.flushed += events - timed.filter((item) => !isFlushed(item)).length;
   });
   return result;
@@ -58,7 +59,7 @@ async function flushBacklog({ backend, address, head: read, items }: Backlog): P
 
   for (let head = read ?? (await table.get<Head>(key)); isWaiting(head); head = await table.get<Head>(key)) {
     // Its only event is running. A flush would stay in the row, and cut short the backoff if that run fails.
-    const isRunning = (head.leaseUntilMs ?? 0) > runtime.clock.now() && head.openedBy === undefined;
+    const isRunning = isLeased(head, runtime.clock.now()) && head.openedBy === undefined;
     if (isRunning && address.row !== SET_ROW) return head;
 
     const flushed = await flushHead(backend, head);

@@ -3,6 +3,7 @@ import { shownKey } from "../format/address.js";
 import { deadLetterQueue, timerQueue } from "../format/wiring.js";
 import { readStop } from "../protocol/gate/pause.js";
 import type { Backlog } from "../protocol/layouts/find.js";
+import { isLeased } from "../protocol/state.js";
 import type { LongWork } from "./options.js";
 import { countMessages } from "./read-queue.js";
 import { scan } from "./scan.js";
@@ -49,7 +50,7 @@ async function statusOf(backend: Backend, backlogs: Backlog[]): Promise<JobStatu
   let mostOverdue: JobStatus["mostOverdue"];
 
   for (const backlog of backlogs) {
-    if ((backlog.head?.leaseUntilMs ?? 0) > nowMs) counts.running++;
+    if (isLeased(backlog.head, nowMs)) counts.running++;
     for (const { reason, untilMs, event } of waitsOf(backlog, stop, nowMs)) {
       if (reason === "running") continue;
       counts.waiting++;

@@ -23,6 +23,9 @@ export function stateOf(rules: Rules, head: Head | undefined, nowMs: number): St
   return { name: "due", head, sinceMs: Math.max(atMs, leaseUntilMs) };
 }
 
+/** Whether a run is under way, or has died and its lease has not run out yet. */
+export const isLeased = (head: Head | undefined, nowMs: number): boolean => (head?.leaseUntilMs ?? 0) > nowMs;
+
 /** When the row's events are due, and why then. */
 export function dueOf(rules: Rules, head: WaitingHead): { atMs: number; reason: WaitReason } {
   const { dueAtMs, flushedAtMs, heldUntilMs = 0, heldBy } = head;

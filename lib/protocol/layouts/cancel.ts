@@ -1,4 +1,5 @@
 // Drops what waits for a key. Only the tokens that were seen are dropped, so a publish that races with it survives.
+
 import type { Backend } from "../../aws/backend.js";
 import { all, missing, present } from "../../aws/expression.js";
 import { batchItemRow, SET_ROW, type TableKey, tableKey } from "../../format/address.js";
@@ -9,6 +10,7 @@ import { hasOrder, isAfter, latestOf, orderOf, type SourceTime } from "../../pol
 import { inParallel } from "../../support/collections.js";
 import { leaveLine } from "../gate/lines.js";
 import { CANCELLED, cancel, notOlder, recount } from "../head.js";
+import { isLeased } from "../state.js";
 import { lifetimeOf } from "../stored-event.js";
 import { addTimer } from "../timers.js";
 import { type Backlog, eventsOf, find } from "./find.js";
@@ -66,7 +68,7 @@ async function cancelEvent({ backend, address }: Backlog, [seen]: WaitingHead[],
 
   if (head?.token === token) result.cancelled++;
   else if (isWaiting(head) && head.event !== undefined) result.replaced++;
-  if ((head?.leaseUntilMs ?? 0) > runtime.clock.now()) result.running = true;
+  if (isLeased(head, runtime.clock.now())) result.running = true;
   // A waiting row has no TTL, so it must not depend on a timer that may have been purged.
   if (isWaiting(head) && head.token === token) await addTimer(backend, address, head);
   if (parking && parking.id !== head?.parking?.id) await leaveLine(backend, parking);
@@ -100,7 +102,7 @@ async function cancelItems({ backend, address }: Backlog, items: WaitingHead[], 
 
   const head = await table.get<Head>(key);
   if (!isWaiting(head)) return;
-  if ((head.leaseUntilMs ?? 0) > runtime.clock.now()) result.running = true;
+  if (isLeased(head, runtime.clock.now())) result.running = true;
   const recounted = await recount(backend, head, removed.size, isEmpty);
   await addTimer(backend, address, recounted ?? head);
   if (head.parking && recounted && !recounted.parking) await leaveLine(backend, head.parking);
