@@ -37,7 +37,7 @@ export async function inspect(name: string, key: string | undefined, flags: AwsF
 
   print(flags, found, () =>
     [
-      ...(total === 0 ? [...nothingWaits(job, key, flags), historyOf(job, found)] : []),
+      ...(total === 0 ? [nothingWaits(job, key), historyOf(job, found)] : []),
       ...waiting.flatMap((event) => linesOf(job, event, nowMs)),
       total > waiting.length && `And ${count(total - waiting.length)} more.`,
       version !== undefined && `The highest version seen is ${version}. A lower one is dropped.`,

@@ -5,7 +5,6 @@ import { PAUSE_LAG_MS } from "../job/limits.js";
 import { pauseJob } from "../protocol/gate/pause.js";
 import { count, plural } from "../replay/format.js";
 import { formatDuration } from "../support/duration.js";
-import { invalidArgument } from "../support/errors.js";
 import type { AwsFlags } from "./apps.js";
 import { connect } from "./backends.js";
 import { leftoverNotes } from "./leftovers.js";
@@ -48,10 +47,6 @@ function notesOf({ job, paused, mostOverdue, timers, dead }: JobStatus, nowMs: n
 
 export async function pause(name: string, flags: AwsFlags): Promise<void> {
   const [backend] = await connect(name, flags);
-  if (!backend.job.has) {
-    const fix = "Deploy this release, or disable the consumer's event source mapping.";
-    throw invalidArgument(`The stack is of release 0.1, whose consumers would ignore a pause. ${fix}`);
-  }
   const changed = await pauseJob(backend);
   const effect = `Runs stop starting within ${formatDuration(PAUSE_LAG_MS)}, and events gather until \`resume ${name}\`.`;
   print(flags, { changed }, () => [changed ? `Paused ${name}. ${effect}` : `${name} was paused already.`]);

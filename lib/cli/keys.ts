@@ -1,7 +1,7 @@
 import { flush as flushKey, flushRetries } from "../admin/flush.js";
 import { type ListOptions, list as listKeys, type WaitingKey } from "../admin/list.js";
 import type { Backend } from "../aws/backend.js";
-import { type CancelOptions, cancelSelector, type KeyOptions, selectorOf } from "../job/select.js";
+import { type CancelOptions, cancelSelector, selectorOf } from "../job/select.js";
 import type { JobSettings } from "../job/settings.js";
 import { readStop } from "../protocol/gate/pause.js";
 import { cancelEvents } from "../protocol/layouts/cancel.js";
@@ -46,7 +46,7 @@ export async function flush(name: string, key: string | undefined, flags: AwsFla
 
   print(flags, result, () => {
     if (flushed === 0 && all) return [`Nothing of ${name} waits to be retried.`];
-    if (flushed === 0) return running ? ["It is running already."] : nothingWaits(job, key, flags);
+    if (flushed === 0) return [running ? "It is running already." : nothingWaits(job, key)];
     const batch = job.policy.kind === "batch" && key !== undefined ? ", with the rest of its set" : "";
     return [`${plural(flushed, "event")} will run now${batch}${waits && `, as far as ${waits} will allow`}.`];
   });
@@ -72,9 +72,7 @@ export async function cancel(name: string, key: string | undefined, flags: AwsFl
   const { cancelled, replaced, running } = result;
 
   print(flags, result, () => [
-    ...(cancelled + replaced === 0
-      ? nothingWaits(backend.job, key, flags)
-      : [`Cancelled ${plural(cancelled, "event")}.`]),
+    cancelled + replaced === 0 ? nothingWaits(backend.job, key) : `Cancelled ${plural(cancelled, "event")}.`,
     ...(replaced > 0 ? [`${plural(replaced, "event")} came meanwhile, and will run.`] : []),
     ...(running ? ["A run is under way, and is not stopped."] : []),
   ]);
@@ -82,16 +80,6 @@ export async function cancel(name: string, key: string | undefined, flags: AwsFl
   else if (cancelled === 0) process.exitCode = EXIT.nothingToDo;
 }
 
-/** A stack of release 0.1 does not say whether a job has `key` or `groupBy`, so a forgotten one can only be hinted at. */
-export function nothingWaits(
-  { name, policy, has }: JobSettings,
-  key: string | undefined,
-  { group }: KeyOptions,
-): string[] {
-  const isBatch = policy.kind === "batch";
-  return [
-    safeText(`Nothing waits for ${key === undefined ? name : `the key ${JSON.stringify(key)} of ${name}`}.`),
-    ...(!has && isBatch && group === undefined ? ["If the job has groupBy, name the group with --group."] : []),
-    ...(!has && !isBatch && key === undefined ? ["If the job has keys, name one."] : []),
-  ];
+export function nothingWaits({ name }: JobSettings, key: string | undefined): string {
+  return safeText(`Nothing waits for ${key === undefined ? name : `the key ${JSON.stringify(key)} of ${name}`}.`);
 }

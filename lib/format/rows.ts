@@ -1,8 +1,8 @@
 import type { TableKey } from "./address.js";
 
-/** Of the rows and messages that release 0.1 can be trusted with. It ignores the attributes that it does not know. */
+/** The format of heads, items and messages. A release ignores the attributes that it does not know. */
 export const FORMAT = 1;
-/** Of the gate's rows. Release 0.1 leaves such a row alone, and the message that led to it comes again. */
+/** The format of the limiter's rows. */
 export const GATE_FORMAT = 2;
 
 /** The attribute that DynamoDB's TTL must be set to. It holds epoch seconds. */

@@ -38,7 +38,6 @@ export function publish(backend: Backend, key: TableKey, event: NewEvent) {
 
 /** Tells the head of a set that items were written, `added` of them new. */
 export function announce(backend: Backend, address: Address, token: string, added: number, windowMs?: number) {
-  // Release 0.1 would take a line for a set with no items, and settle it.
   const format = lineOf(address) === undefined ? FORMAT : GATE_FORMAT;
   const set = { ...FRESH, format, token, lastAtMs: backend.runtime.clock.now(), windowMs };
   return writeOnce<Head>(backend, tableKey(address), { token, change: arrival(set, added) });

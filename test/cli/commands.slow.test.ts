@@ -63,18 +63,6 @@ test("a paused job gathers its events, and the other commands say so, until it i
   ]);
 });
 
-test("on a stack of release 0.1 a pause is refused, and a forgotten key is hinted at", async () => {
-  const app = await deploy(POLICIES.debounce);
-  const [, output] = plane.stacks[app.name];
-  output.OutputValue = JSON.stringify(JSON.parse(output.OutputValue), (name, value) =>
-    name === "has" ? undefined : value,
-  );
-  expect(await Promise.all([app.cli("pause", "job0"), app.cli("cancel", "job0")])).toEqual([
-    failure("would ignore a pause"),
-    { code: 2, stdout: "Nothing waits for job0.\nIf the job has keys, name one.\n", stderr: "" },
-  ]);
-});
-
 test("list and inspect show failures, and flush --all ends the backoffs and nothing else", async () => {
   const app = await deploy({ debounce: { window: "1s" }, retry: { attempts: 3, backoff: "1h" } });
   app.onRun = () => Promise.reject(new Error("Down\u001b[2J"));
