@@ -32,7 +32,7 @@ export interface Drained {
 }
 
 /** Dead letters are sorted in memory. What does not fit is left for the next drain. */
-const MOST_HELD_BYTES = 64 * 1024 * 1024;
+const MAX_BUFFERED_BYTES = 64 * 1024 * 1024;
 
 /** Hands a leftover's events to the app. Each is deleted only once it is stored again, so a drain can be repeated. */
 export async function drainLeftover(app: Backend, name: string, options: DrainOptions = {}): Promise<Drained> {
@@ -103,12 +103,17 @@ async function takeDeadLetters(
 ): Promise<void> {
   const letters: (DeadLetter & { messageId: string })[] = [];
   let bytes = 0;
-  await readQueue(runtime, url, { ...work, isEnough: () => bytes > MOST_HELD_BYTES }, async ({ messageId, body }) => {
-    const message = decodeMessage(body);
-    if (message?.type !== "dead-letter") return;
-    bytes += body.length;
-    letters.push({ ...message, messageId });
-  });
+  await readQueue(
+    runtime,
+    url,
+    { ...work, isEnough: () => bytes > MAX_BUFFERED_BYTES },
+    async ({ messageId, body }) => {
+      const message = decodeMessage(body);
+      if (message?.type !== "dead-letter") return;
+      bytes += body.length;
+      letters.push({ ...message, messageId });
+    },
+  );
   const taken = new Set<string>();
   for (const letter of letters.sort((a, b) => a.failedAtMs - b.failedAtMs)) {
     if (await take(letter)) taken.add(letter.messageId);

@@ -1,12 +1,12 @@
 import type { Job } from "../job/define-job.js";
 import { type Key, type KeyOptions, selectorOf } from "../job/select.js";
-import { connect } from "../producer/offer.js";
+import { connect } from "../producer/command.js";
 import { pauseJob } from "../protocol/gate/pause.js";
+import * as letters from "./dead-letters.js";
 import { type Drained, type DrainOptions, drainLeftover as drain } from "./drain.js";
 import { type FlushResult, flush as flushKey, flushRetries } from "./flush.js";
 import { type Inspection, type InspectOptions, inspect as inspectKey } from "./inspect.js";
 import * as left from "./leftovers.js";
-import * as letters from "./letters.js";
 import { type ListOptions, list as listKeys, type WaitingKeys } from "./list.js";
 import { checkOptions, type LongWork } from "./options.js";
 import { rejected as listRejected, type RejectedOptions, type RejectedRecords } from "./rejected.js";
@@ -16,11 +16,11 @@ import { type JobStatus, status as statusOfJobs } from "./status.js";
 
 export type { CancelOptions, Key, KeyOptions } from "../job/select.js";
 export { type CancelResult, cancel } from "../producer/cancel.js";
+export type { DeadOptions, Letter, LetterOutcome, Letters, RedriveOptions } from "./dead-letters.js";
 export type { Drained, DrainOptions } from "./drain.js";
 export type { FlushResult } from "./flush.js";
 export type { Inspection, InspectOptions, WaitingEvent } from "./inspect.js";
 export type { Leftover, LeftoverQueue } from "./leftovers.js";
-export type { DeadOptions, Letter, LetterOutcome, Letters, RedriveOptions } from "./letters.js";
 export type { ListOptions, WaitingKey, WaitingKeys } from "./list.js";
 export type { LongWork, Progress } from "./options.js";
 export type { RejectedOptions, RejectedRecord, RejectedRecords } from "./rejected.js";

@@ -44,7 +44,7 @@ export interface Inspection {
   deadLetterAtMs?: number;
 }
 
-const MOST_LISTED = 20;
+const MAX_LISTED = 20;
 
 export async function inspect(backend: Backend, selector: Selector, options: PayloadOption): Promise<Inspection> {
   const [{ backlogs, settled }, stop] = await Promise.all([find(backend, selector), readStop(backend)]);
@@ -67,7 +67,7 @@ export async function inspect(backend: Backend, selector: Selector, options: Pay
     });
   });
   if (layout !== "sequence") found.sort((a, b) => a.shown.arrivedAtMs - b.shown.arrivedAtMs);
-  const listed = found.slice(0, MOST_LISTED);
+  const listed = found.slice(0, MAX_LISTED);
   await inParallel(options.payloads ? listed : [], async ({ row, shown }) => {
     const current = await backend.table.get<Head>(row);
     if (current?.token === row.token && current.event !== undefined) shown.payload = payloadIn(current.event);

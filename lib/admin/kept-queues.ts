@@ -1,7 +1,14 @@
 import { ListQueueTagsCommand, paginateListQueues } from "@aws-sdk/client-sqs";
 import { send } from "../aws/queue.js";
 import type { Runtime } from "../aws/runtime.js";
-import { inletTag, parseQueueName, type QueueName, rejectedQueue, TABLE_TAG, timerQueue } from "../format/wiring.js";
+import {
+  inputQueueTag,
+  parseQueueName,
+  type QueueName,
+  rejectedQueue,
+  TABLE_TAG,
+  timerQueue,
+} from "../format/wiring.js";
 import { inParallel } from "../support/collections.js";
 import type { LongWork } from "./options.js";
 import { readQueue } from "./read-queue.js";
@@ -30,12 +37,12 @@ export async function findQueues(runtime: Runtime, QueueNamePrefix?: string): Pr
     return { ...queue, isDeployed: isInUse && !queue.isSetAside };
   });
   // An app can outlive its producer, or a source.
-  const inlets = found.filter(({ kind, isDeployed }) => isDeployed && (kind === "ingress" || kind === "source"));
-  await inParallel(inlets, async (inlet) => {
-    const url = urls.get(rejectedQueue(inlet.app));
+  const inputQueues = found.filter(({ kind, isDeployed }) => isDeployed && (kind === "ingress" || kind === "source"));
+  await inParallel(inputQueues, async (inputQueue) => {
+    const url = urls.get(rejectedQueue(inputQueue.app));
     const tags = url ? await tagsOf(runtime, url) : {};
     // Release 0.1 set no tags, and always had a producer.
-    inlet.isDeployed = !(TABLE_TAG in tags) || inletTag(inlet.name) in tags;
+    inputQueue.isDeployed = !(TABLE_TAG in tags) || inputQueueTag(inputQueue.name) in tags;
   });
   return found;
 }

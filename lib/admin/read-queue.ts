@@ -27,11 +27,11 @@ export interface Coverage {
 /** Also how long messages stay hidden if this process is killed. */
 const HIDDEN_SECONDS = 330;
 /** Reading ends before the first message that was kept can come round again. */
-const LONGEST_HOLD_MS = 300_000;
+const MAX_HIDDEN_MS = 300_000;
 /** SQS refuses to have more than about 120,000 in flight. */
-const MOST_HELD = 100_000;
+const MAX_HIDDEN = 100_000;
 /** A short poll can come back empty while the queue is not. */
-const MOST_EMPTY_REPLIES = 3;
+const MAX_EMPTY_REPLIES = 3;
 
 /** Visible, hidden and delayed messages together. */
 export async function countMessages({ sqs }: Runtime, QueueUrl: string): Promise<number> {
@@ -58,8 +58,8 @@ export async function readQueue(
   const held = new Map<string, { ReceiptHandle?: string; atMs: number }>();
   const mustStop = () => {
     const [oldest] = held.values();
-    const isLate = oldest !== undefined && clock.now() - oldest.atMs > LONGEST_HOLD_MS;
-    return isLate || held.size >= MOST_HELD || signal?.aborted || isEnough?.();
+    const isLate = oldest !== undefined && clock.now() - oldest.atMs > MAX_HIDDEN_MS;
+    return isLate || held.size >= MAX_HIDDEN || signal?.aborted || isEnough?.();
   };
 
   async function take({ MessageId: messageId = "", Body: body = "", ReceiptHandle, Attributes }: Message) {
@@ -88,7 +88,7 @@ export async function readQueue(
       await inParallel(Messages, take);
       onProgress?.({ stage: "reading", count: seen.size });
       empty = Messages.length > 0 ? 0 : empty + 1;
-      complete = empty >= (seen.size < expected ? MOST_EMPTY_REPLIES : 1);
+      complete = empty >= (seen.size < expected ? MAX_EMPTY_REPLIES : 1);
     }
   } finally {
     await reveal(runtime, QueueUrl, [...held.values()]);

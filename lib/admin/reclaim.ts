@@ -27,7 +27,7 @@ interface StepRequest {
 /** SQS takes up to a minute to correct its counts, and as long to free a deleted queue's name. */
 const SETTLE_MS = 65_000;
 /** With the two waits, it leaves time to reply within the function's 15 minutes. */
-const LONGEST_MOVE_MS = 11 * 60_000;
+const MAX_MOVE_MS = 11 * 60_000;
 
 /** The deploy step that frees the names of kept queues. If it fails, so does the deploy, and no message is lost. */
 export function createHandler(): (request: StepRequest) => Promise<void> {
@@ -53,7 +53,7 @@ async function reclaim(runtime: Runtime, app: string, names: string[]): Promise<
   const kept = (await findQueues(runtime, app)).filter(({ name, isDeployed }) => !isDeployed && names.includes(name));
   if (kept.length === 0) return;
 
-  const signal = AbortSignal.timeout(LONGEST_MOVE_MS);
+  const signal = AbortSignal.timeout(MAX_MOVE_MS);
   await inParallel(kept, async (queue) => {
     const table = await tableOf(runtime, queue);
     if (table === undefined) {

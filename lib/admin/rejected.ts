@@ -3,7 +3,7 @@ import type { Backend } from "../aws/backend.js";
 import { decodeMessage, jsonOrText } from "../format/messages.js";
 import { rejectedQueue } from "../format/wiring.js";
 import type { ErrorSummary } from "../support/errors.js";
-import { DEFAULT_LISTED, type DeadOptions } from "./letters.js";
+import { DEFAULT_LISTED, type DeadOptions } from "./dead-letters.js";
 import { type Coverage, type Received, readQueue } from "./read-queue.js";
 import { type Total, Totals } from "./totals.js";
 

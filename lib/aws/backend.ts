@@ -1,6 +1,6 @@
 import { type Wiring, wiringFor } from "../format/wiring.js";
 import type { JobSettings } from "../job/settings.js";
-import { type Insist, type IsWorthIt, insistWhile, isPassing } from "./retries.js";
+import { isTransient, retryWhile, type ShouldRetry, type WithRetries } from "./retries.js";
 import type { Runtime } from "./runtime.js";
 import { Table } from "./table.js";
 
@@ -10,7 +10,7 @@ export interface Backend {
   job: JobSettings;
   wiring: Wiring;
   table: Table;
-  insist?: Insist;
+  withRetries?: WithRetries;
   sending?: Sending;
 }
 
@@ -26,13 +26,13 @@ export function backendFor(runtime: Runtime, job: JobSettings): Backend {
   return { runtime, job, wiring, table: new Table(runtime, wiring.table) };
 }
 
-/** The same backend, but a request that fails is made again for as long as that `isWorthIt`. */
-export function insisting({ runtime, job, wiring }: Backend, isWorthIt: IsWorthIt): Backend {
-  const insist = insistWhile(runtime, isWorthIt);
-  return { runtime, job, wiring, table: new Table(runtime, wiring.table, insist), insist };
+/** The same backend, but a request that fails is made again for as long as that `shouldRetry`. */
+export function withRetriesWhile({ runtime, job, wiring }: Backend, shouldRetry: ShouldRetry): Backend {
+  const withRetries = retryWhile(runtime, shouldRetry);
+  return { runtime, job, wiring, table: new Table(runtime, wiring.table, withRetries), withRetries };
 }
 
 /** A backend that rides out passing faults until `untilMs`. */
-export function patient(backend: Backend, untilMs: number): Backend {
-  return insisting(backend, (error, atMs) => isPassing(error) && atMs < untilMs);
+export function withRetriesUntil(backend: Backend, untilMs: number): Backend {
+  return withRetriesWhile(backend, (error, atMs) => isTransient(error) && atMs < untilMs);
 }

@@ -39,15 +39,15 @@ export function sendTimer(backend: Backend, timer: Omit<Timer, "format" | "type"
       ? sendInCompany(backend, queueUrl, body, left)
       : send(runtime, queueUrl, body, left);
   };
-  return backend.insist?.(request) ?? request();
+  return backend.withRetries?.(request) ?? request();
 }
 
-const MOST_IN_A_BATCH = 10;
+const MAX_IN_A_BATCH = 10;
 
 /** Timers that are sent in one tick share a request, which costs the same for ten. None waits for company. */
 async function sendInCompany(backend: Backend, QueueUrl: string, MessageBody: string, DelaySeconds: number) {
   const { runtime } = backend;
-  if (!backend.sending || backend.sending.entries.length === MOST_IN_A_BATCH) {
+  if (!backend.sending || backend.sending.entries.length === MAX_IN_A_BATCH) {
     const Entries: Sending["entries"] = [];
     const sent = Promise.resolve().then(async () => {
       if (backend.sending?.entries === Entries) backend.sending = undefined;

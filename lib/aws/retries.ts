@@ -2,10 +2,10 @@ import { sleep } from "../support/clock.js";
 import type { Runtime } from "./runtime.js";
 
 /** Makes a request, and perhaps makes it again. */
-export type Insist = <T>(request: () => Promise<T>) => Promise<T>;
+export type WithRetries = <T>(request: () => Promise<T>) => Promise<T>;
 
 /** Whether to make a request again at that time, after that error. */
-export type IsWorthIt = (error: unknown, atMs: number) => boolean;
+export type ShouldRetry = (error: unknown, atMs: number) => boolean;
 
 /** AWS refused the request, so it has had no effect. */
 export function isThrottled(error: unknown): boolean {
@@ -13,7 +13,7 @@ export function isThrottled(error: unknown): boolean {
 }
 
 /** Whether the same request may succeed in a moment. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   const { name, code, $metadata } = Object(error);
   const isNetwork = name === "TimeoutError" || /^E[A-Z_]+$/.test(code);
   return isNetwork || isThrottled(error) || $metadata?.httpStatusCode >= 500 || $metadata?.clockSkewCorrected === true;
@@ -26,7 +26,7 @@ export async function backOff({ clock, random }: Runtime, failures: number): Pro
 }
 
 /** The SDK gives up within a second, which is too soon for a throttled partition to recover. */
-export function insistWhile(runtime: Runtime, isWorthIt: IsWorthIt): Insist {
+export function retryWhile(runtime: Runtime, shouldRetry: ShouldRetry): WithRetries {
   const { clock } = runtime;
   return async (request) => {
     for (let failures = 1; ; failures++) {
@@ -34,7 +34,7 @@ export function insistWhile(runtime: Runtime, isWorthIt: IsWorthIt): Insist {
         return await request();
       } catch (error) {
         const waitMs = Math.min(2000, 50 * 2 ** failures) * (0.5 + runtime.random() / 2);
-        if (!isWorthIt(error, clock.now() + waitMs)) throw error;
+        if (!shouldRetry(error, clock.now() + waitMs)) throw error;
         await sleep(clock, waitMs);
       }
     }

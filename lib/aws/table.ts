@@ -11,7 +11,7 @@ import type { TableKey } from "../format/address.js";
 import { FORMAT, GATE_FORMAT, STORED_AS, type Stored } from "../format/rows.js";
 import { DebounceForError } from "../support/errors.js";
 import { type Change, type Condition, Placeholders, updateExpression } from "./expression.js";
-import { backOff, type Insist } from "./retries.js";
+import { backOff, type WithRetries } from "./retries.js";
 import type { Runtime } from "./runtime.js";
 
 type RawRow = Record<string, AttributeValue>;
@@ -35,17 +35,17 @@ export interface Page<Row> {
 export class Table {
   readonly #runtime: Runtime;
   readonly #name: string;
-  readonly #insist: Insist;
+  readonly #withRetries: WithRetries;
 
-  constructor(runtime: Runtime, name: string, insist: Insist = (request) => request()) {
+  constructor(runtime: Runtime, name: string, withRetries: WithRetries = (request) => request()) {
     this.#runtime = runtime;
     this.#name = name;
-    this.#insist = insist;
+    this.#withRetries = withRetries;
   }
 
   async get<Row extends Stored>(key: TableKey): Promise<Row | undefined> {
     const input = { ...this.#at(key), ConsistentRead: true };
-    const { Item } = await this.#insist(() => this.#runtime.dynamo.send(new GetItemCommand(input)));
+    const { Item } = await this.#withRetries(() => this.#runtime.dynamo.send(new GetItemCommand(input)));
     return Item && openRow<Row>(Item);
   }
 
@@ -57,7 +57,7 @@ export class Table {
     for (let refusals = 0; left.length > 0; ) {
       if (refusals > 0) await backOff(this.#runtime, refusals);
       const RequestItems = { [this.#name]: { Keys: left.splice(0, 100), ConsistentRead: true } };
-      const reply = await this.#insist(() => this.#runtime.dynamo.send(new BatchGetItemCommand({ RequestItems })));
+      const reply = await this.#withRetries(() => this.#runtime.dynamo.send(new BatchGetItemCommand({ RequestItems })));
       const unserved = reply.UnprocessedKeys?.[this.#name]?.Keys ?? [];
       rows.push(...(reply.Responses?.[this.#name] ?? []).map(openRow<Row>));
       left.push(...unserved);
@@ -86,7 +86,7 @@ export class Table {
       ExclusiveStartKey: after === undefined ? undefined : rawKey({ pk, sk: after }),
       Limit,
     };
-    const { Items = [], LastEvaluatedKey } = await this.#insist(() =>
+    const { Items = [], LastEvaluatedKey } = await this.#withRetries(() =>
       this.#runtime.dynamo.send(new QueryCommand(input)),
     );
     return { rows: Items.map(openRow<Row>), rest: LastEvaluatedKey && { ...range, after: LastEvaluatedKey.sk?.S } };
@@ -97,7 +97,7 @@ export class Table {
    * so the write that made it fail may be this very one.
    */
   update<Row extends Stored>(key: TableKey, change: Change<Row>, when: Condition): Promise<Row | undefined> {
-    return written<Row>(this.#insist(() => this.#runtime.dynamo.send(this.#updateCommand(key, change, when))));
+    return written<Row>(this.#withRetries(() => this.#runtime.dynamo.send(this.#updateCommand(key, change, when))));
   }
 
   /** As `update`, in a single try. */
@@ -110,7 +110,7 @@ export class Table {
   async delete(key: TableKey, when: Condition): Promise<boolean> {
     const placeholders = new Placeholders();
     const input = { ...this.#at(key), ConditionExpression: when(placeholders), ...placeholders.parameters };
-    const reply = this.#insist(() => this.#runtime.dynamo.send(new DeleteItemCommand(input)));
+    const reply = this.#withRetries(() => this.#runtime.dynamo.send(new DeleteItemCommand(input)));
     return (await reply.catch(ignoreFailedCondition)) !== undefined;
   }
 

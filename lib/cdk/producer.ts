@@ -9,7 +9,7 @@ import { definedCode, sourceFile } from "./bundling.js";
 import { assertHandler } from "./entry.js";
 import { createQueueFunction } from "./functions.js";
 import type { ProducerProps } from "./props.js";
-import { createInlet, inletVisibilitySeconds } from "./queues.js";
+import { createInputQueue, inputQueueVisibilitySeconds } from "./queues.js";
 import type { Setup } from "./setup.js";
 
 export interface Producer {
@@ -41,7 +41,7 @@ export function createProducer(
   };
 
   const named = producerNames(setup);
-  const queue = createInlet(scope, "Ingress", setup, { queueName: named.queueName, rejected, timeout });
+  const queue = createInputQueue(scope, "Ingress", setup, { queueName: named.queueName, rejected, timeout });
   const fn = createQueueFunction(scope, setup, queue, {
     description: `Publishes the jobs of ${setup.name}`,
     ...options,
@@ -50,7 +50,7 @@ export function createProducer(
     // SqsDestination would add wildcard KMS actions to a role that may already send there.
     onFailure: { bind: () => ({ destination: rejected.queueArn }) },
   });
-  const visibilitySeconds = inletVisibilitySeconds(timeout);
+  const visibilitySeconds = inputQueueVisibilitySeconds(timeout);
   const alarms = createBacklogAlarms(scope, setup, {
     ...named,
     queue,

@@ -11,7 +11,7 @@ import { invalidArgument, quote } from "../support/errors.js";
 import { createBacklogAlarms, createStreamAlarms, createWebhookAlarms, type SourceAlarms } from "./alarms.js";
 import { definedCode } from "./bundling.js";
 import { acknowledge, createFunction, createQueueFunction } from "./functions.js";
-import { createInlet, inletVisibilitySeconds } from "./queues.js";
+import { createInputQueue, inputQueueVisibilitySeconds } from "./queues.js";
 import type { Setup } from "./setup.js";
 import { feedFromBucket, feedFromBus, feedFromTopic } from "./source-feeds.js";
 import { readOrigin, type SourceProps, type StreamOrigin, type WebhookOrigin } from "./source-props.js";
@@ -68,13 +68,13 @@ export class SourceResources extends Construct {
     if ("queue" in origin) queue = origin.queue;
     else {
       // Lambda would try a direct event for three minutes, and one at a time. A queue outlasts an outage, and batches.
-      queue = this.queue = createInlet(this, "Queue", setup, { queueName: named.queueName, rejected, timeout });
+      queue = this.queue = createInputQueue(this, "Queue", setup, { queueName: named.queueName, rejected, timeout });
       const feed = { scope: this, setup, subject, queue: this.queue, rejected };
       if ("bucket" in origin) feedFromBucket(feed, origin);
       else if ("topic" in origin) feedFromTopic(feed, origin);
       else feedFromBus(feed, origin);
     }
-    const visibilitySeconds = visibilitySecondsOf(queue) ?? inletVisibilitySeconds(timeout);
+    const visibilitySeconds = visibilitySecondsOf(queue) ?? inputQueueVisibilitySeconds(timeout);
     if (visibilitySeconds < timeout.toSeconds()) {
       const problem = `${subject} has a timeout of ${timeout.toSeconds()} s, above its queue's visibility timeout of ${visibilitySeconds} s.`;
       throw invalidArgument(`${problem} Lambda refuses that. Raise the queue's, or give addSource a shorter timeout.`);

@@ -13,7 +13,7 @@ interface Flags {
 }
 
 /** No invocation can be larger, whatever the spaces in it. */
-const MOST_CHARACTERS = 6 * 1024 * 1024;
+const MAX_CHARACTERS = 6 * 1024 * 1024;
 
 /** Gives a saved Lambda event to a source of the `dev` whose settings are loaded. */
 export async function deliver(source: string, file: string, flags: Flags): Promise<void> {
@@ -39,7 +39,7 @@ async function readEvent(file: string, encoding: string | undefined): Promise<un
   await withLines(file === "-" ? process.stdin : file, encoding, async (lines) => {
     for await (const line of lines) {
       text += `${line.trim()}\n`;
-      if (text.length > MOST_CHARACTERS) throw invalidArgument("The event is over 6 MB, which Lambda would refuse.");
+      if (text.length > MAX_CHARACTERS) throw invalidArgument("The event is over 6 MB, which Lambda would refuse.");
     }
   });
   const event = jsonOrText(text);

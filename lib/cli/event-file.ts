@@ -17,9 +17,9 @@ export interface FailedLine {
 }
 
 /** The whole file is checked before any of it is published, so it is held in memory. */
-const MOST_BYTES = 100 * 1024 * 1024;
+const MAX_BYTES = 100 * 1024 * 1024;
 /** With this many, it is some other kind of file. */
-const MOST_PROBLEMS = 100;
+const MAX_PROBLEMS = 100;
 
 /** Returns the lines that are not blank, or the items of a file that is one JSON list. */
 export async function readEvents(file: string, encoding?: string): Promise<{ lines: EventLine[]; isList: boolean }> {
@@ -29,7 +29,7 @@ export async function readEvents(file: string, encoding?: string): Promise<{ lin
     for await (const text of texts) {
       line++;
       bytes += Buffer.byteLength(text) + 1;
-      if (bytes > MOST_BYTES)
+      if (bytes > MAX_BYTES)
         throw invalidArgument("The file is over 100 MB. Split it, and publish the parts in order.");
       if (text.trim()) lines.push({ line, json: text.trim() });
     }
@@ -56,7 +56,7 @@ export function problemsOf(lines: EventLine[]): FailedLine[] {
   const problems: FailedLine[] = [];
   for (const line of lines) {
     const problem = problemOf(line);
-    if (problem && problems.push(problem) === MOST_PROBLEMS) break;
+    if (problem && problems.push(problem) === MAX_PROBLEMS) break;
   }
   return problems;
 }

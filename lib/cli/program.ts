@@ -103,11 +103,11 @@ export function program(): Command {
 
   onAws("dead", "count dead letters by error, and list some", (command) =>
     onLetters(command.argument("[job]", "default: all, and the records that the producer rejected")),
-  ).action(async (job, flags) => (await import("./letters.js")).dead(job, flags));
+  ).action(async (job, flags) => (await import("./dead-letters.js")).dead(job, flags));
 
   onAws("redrive", "send dead letters through the job's policy again", (command) =>
     onLetters(command.argument("<job>")).option("--dry-run", "say what would happen, and change nothing"),
-  ).action(async (job, flags) => (await import("./letters.js")).redrive(job, flags));
+  ).action(async (job, flags) => (await import("./dead-letters.js")).redrive(job, flags));
 
   const leftovers = root
     .command("leftovers")

@@ -1,6 +1,6 @@
 import type { Timing } from "../job/options.js";
 import { parseTiming } from "../job/parse-timing.js";
-import type { Outcome } from "../protocol/stored-event.js";
+import type { PublishOutcome } from "../protocol/stored-event.js";
 import { count, plural } from "../replay/format.js";
 import { systemClock } from "../support/clock.js";
 import { invalidArgument } from "../support/errors.js";
@@ -43,8 +43,8 @@ export async function publish(job: string, payload: string | undefined, flags: F
     failed: problemsOf(lines),
   };
   // A file that is of another kind has some lines that would pass for payloads.
-  const isSound = result.failed.length === 0;
-  if (isSound) await send(job, lines, flags, result);
+  const isValid = result.failed.length === 0;
+  if (isValid) await send(job, lines, flags, result);
   else result.resumeAtLine = 1;
 
   const { accepted, duplicate, outdated, failed, resumeAtLine } = result;
@@ -54,7 +54,7 @@ export async function publish(job: string, payload: string | undefined, flags: F
   const others = { "dropped as duplicates": duplicate, "dropped as outdated": outdated, rejected: failed.length };
   const parts = Object.entries(others).flatMap(([what, number]) => (number > 0 ? [`, ${count(number)} ${what}`] : []));
   print(flags, result, () => {
-    if (!isSound) return ["Nothing was published."];
+    if (!isValid) return ["Nothing was published."];
     const stopped = file === undefined ? "The event is" : `The ${unit.toLowerCase()}s from ${resumeAtLine} on are`;
     return [
       `${plural(accepted, "event")} accepted${parts.join("")}.`,
@@ -83,7 +83,7 @@ async function send(job: string, lines: EventLine[], flags: Flags, result: Resul
       signal.throwIfAborted();
       const replies = await publish(payloads, timing);
       for (const [index, reply] of replies.entries()) {
-        if (reply.ok) result[reply.outcome as Outcome]++;
+        if (reply.ok) result[reply.outcome as PublishOutcome]++;
         else result.failed.push({ line: (chunk[index] as EventLine).line, ...reply.error });
       }
     } catch (error) {

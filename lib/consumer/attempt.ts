@@ -1,5 +1,5 @@
 // Takes claimed events to the handler, if they can go now.
-import { patient } from "../aws/backend.js";
+import { withRetriesUntil } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
 import { noteStep } from "../aws/steps.js";
 import type { DeferScope } from "../defer/scope.js";
@@ -25,7 +25,7 @@ export interface Attempt extends Omit<RunResult, "deadLetter"> {
   latenessMs?: number;
 }
 
-const LEAST_HOLD_MS = 1000;
+const MIN_HOLD_MS = 1000;
 const GATE_PATIENCE_MS = 3000;
 
 /** Returns where to park the run, if a limit holds it. It rejects only before the handler has started. */
@@ -39,7 +39,7 @@ export async function attempt(
   const { clock } = backend.runtime;
   const { timer, before, head } = claim;
   const { keyId, ticket } = timer;
-  const gate = () => patient(backend, clock.now() + GATE_PATIENCE_MS);
+  const gate = () => withRetriesUntil(backend, clock.now() + GATE_PATIENCE_MS);
   const verdicts = new Map<StoredEvent, Verdict>(work.outdated.map((event) => [event, { type: "outdated" }]));
   const unrun = (): Attempt => ({ key: keyOf(keyId) ?? keyId, verdicts, ran: [], endedAtMs: clock.now() });
 
@@ -74,7 +74,7 @@ export async function attempt(
     logProblem(backend.runtime, "WARN", "Too little of the invocation was left for a run, so it is put off", {
       job: timer.job,
     });
-    return { ...unrun(), hold: { reason: "noTime", untilMs: clock.now() + LEAST_HOLD_MS } };
+    return { ...unrun(), hold: { reason: "noTime", untilMs: clock.now() + MIN_HOLD_MS } };
   }
 
   const running = opened.slice(0, size);
@@ -132,9 +132,11 @@ async function holdFor(
 ) {
   const { backend } = invocation;
   const nowMs = backend.runtime.clock.now();
-  const untilMs = nowMs + Math.max(ending.delayMs, LEAST_HOLD_MS);
+  const untilMs = nowMs + Math.max(ending.delayMs, MIN_HOLD_MS);
   if (ending.all)
-    await leaveGate(invocation, () => holdAll(patient(backend, nowMs + GATE_PATIENCE_MS), keyId, demand, untilMs));
+    await leaveGate(invocation, () =>
+      holdAll(withRetriesUntil(backend, nowMs + GATE_PATIENCE_MS), keyId, demand, untilMs),
+    );
   return { reason: "retryAfter" as const, untilMs };
 }
 

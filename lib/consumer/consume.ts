@@ -106,11 +106,11 @@ export async function consume(consumer: Consumer, event: SqsEvent, context: Lamb
 }
 
 /** A message that has failed this often is in no hurry, and must not use up its receives during a long outage. */
-const MOST_HURRIED_RECEIVES = 30;
+const MAX_HURRIED_RECEIVES = 30;
 
 /** Brings a failed message back within seconds, and not only when a whole run could have ended. */
 async function hurry(backend: Backend, message: SqsMessage): Promise<void> {
   const receives = receivesOf(message);
-  if (!message.receiptHandle || receives > MOST_HURRIED_RECEIVES) return;
+  if (!message.receiptHandle || receives > MAX_HURRIED_RECEIVES) return;
   await showAgain(backend, message.receiptHandle, Math.min(20, 5 * receives));
 }

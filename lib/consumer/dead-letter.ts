@@ -41,7 +41,7 @@ export async function deadLetter(
     failedAtMs: runtime.clock.now(),
   });
   const sending = () => send(runtime, deadLetterQueue(wiring.queuePrefix, job.name), letter);
-  await (backend.insist?.(sending) ?? sending());
+  await (backend.withRetries?.(sending) ?? sending());
   return failure;
 }
 

@@ -26,7 +26,7 @@ export interface Sighting {
   isPresumed?: boolean;
 }
 
-const MOST_TRIES = 3;
+const MAX_TRIES = 3;
 const SOON_MS = 1000;
 /** A longer wait costs less in the calendar than in timers. */
 const FAR_MS = 60 * 60_000;
@@ -96,7 +96,7 @@ async function follow(
 
     const isWaitingOn = state.name === "waiting" && !wake;
     const mayRun = line !== undefined || company === "alone" || (company === "shared" && !isSuspect(state.head));
-    if (tries === MOST_TRIES || (!isWaitingOn && (!mayRun || !hasTimeToRun(invocation)))) {
+    if (tries === MAX_TRIES || (!isWaitingOn && (!mayRun || !hasTimeToRun(invocation)))) {
       await resend(backend, { ...timer, ticket, wake }, state.head, nowMs + SOON_MS);
       return isPresumed ? undefined : head;
     }

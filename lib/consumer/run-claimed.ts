@@ -1,5 +1,5 @@
 // From a claim to its end: run or park, store the outcome, and leave a timer for whatever still waits.
-import { type Backend, patient } from "../aws/backend.js";
+import { type Backend, withRetriesUntil } from "../aws/backend.js";
 import { noteStep } from "../aws/steps.js";
 import { DeferScope } from "../defer/scope.js";
 import { lineOf, PAUSE_LINE, SET_ROW } from "../format/address.js";
@@ -28,8 +28,8 @@ export async function runClaimed(invocation: Invocation, backend: Backend, claim
   const { timer, before, head } = claim;
   const line = lineOf(timer);
   const scope = new DeferScope();
-  const early = patient(backend, backend.runtime.clock.now() + BEFORE_RUN_PATIENCE_MS);
-  const late = patient(backend, invocation.deadlineMs - REPLY_MS);
+  const early = withRetriesUntil(backend, backend.runtime.clock.now() + BEFORE_RUN_PATIENCE_MS);
+  const late = withRetriesUntil(backend, invocation.deadlineMs - REPLY_MS);
   let next: { spot: Spot } | { work: Work; result: Attempt };
 
   try {
@@ -41,7 +41,11 @@ export async function runClaimed(invocation: Invocation, backend: Backend, claim
       if (line !== undefined) await giveUpTurns(early, head, line);
       next = { spot: spotAtStop(backend, head, stop) };
     } else if (line !== undefined) {
-      return await leaveTimer(late, claim, await passLine(patient(backend, head.leaseUntilMs ?? 0), claim, line));
+      return await leaveTimer(
+        late,
+        claim,
+        await passLine(withRetriesUntil(backend, head.leaseUntilMs ?? 0), claim, line),
+      );
     } else {
       const work = timer.row === SET_ROW ? await takeItems(early, claim) : takeEvent(claim);
       const result = await attempt(invocation, claim, work, scope);

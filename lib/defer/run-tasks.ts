@@ -17,7 +17,7 @@ export interface Plan {
 }
 
 /** Past about 24.8 days a timer fires at once. */
-const LONGEST_TIMEOUT_MS = 24 * 86_400_000;
+const MAX_TIMEOUT_MS = 24 * 86_400_000;
 
 /** Checks everything before any task starts. */
 export function planTasks(tasks: unknown, { limit = Infinity, timeout }: { limit?: number; timeout?: unknown }): Plan {
@@ -30,7 +30,7 @@ export function planTasks(tasks: unknown, { limit = Infinity, timeout }: { limit
     if (typeof task !== "function") throw invalid(`The task ${quote(key)}`, task, "Pass a function: () => load(id).");
   }
   const timeoutMs = timeout === undefined ? undefined : parseDuration(timeout, 'The option "timeout"');
-  if (timeoutMs !== undefined && (timeoutMs < 1 || timeoutMs > LONGEST_TIMEOUT_MS)) {
+  if (timeoutMs !== undefined && (timeoutMs < 1 || timeoutMs > MAX_TIMEOUT_MS)) {
     throw invalid('The option "timeout"', timeout, 'Use from "1ms" to "24d", or leave it out.');
   }
   return { tasks: entries, isList, limit, timeoutMs };

@@ -21,14 +21,14 @@ export function encodeManifest({ wiring: { name, table, queuePrefix }, producer,
 }
 
 /** Keeps each output near 4 KB at most, however many jobs there are. */
-const MOST_SETTINGS_BYTES = 3500;
+const MAX_SETTINGS_BYTES = 3500;
 
 /** Divides the jobs among manifests, which `readManifests` joins again. */
 export function splitManifest(manifest: Manifest): Manifest[] {
   const parts: JobSettings[][] = [];
   for (const job of manifest.jobs) {
     const last = parts.at(-1);
-    if (last && JSON.stringify([...last, job]).length <= MOST_SETTINGS_BYTES) last.push(job);
+    if (last && JSON.stringify([...last, job]).length <= MAX_SETTINGS_BYTES) last.push(job);
     else parts.push([job]);
   }
   return parts.map((jobs) => ({ ...manifest, jobs }));

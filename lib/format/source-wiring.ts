@@ -2,4 +2,4 @@
 export const SECRET_VARIABLE = "DEBOUNCE_FOR_SECRET";
 
 /** A queue's message for which a source's `on` throws is rejected at this receive, and comes again before it. */
-export const MOST_SOURCE_RECEIVES = 5;
+export const MAX_SOURCE_RECEIVES = 5;

@@ -29,7 +29,7 @@ export const setAsideQueue = (name: string): string =>
 /** Each queue has this tag, with its table's name. It ties a kept queue to an app whose `name` has changed. */
 export const TABLE_TAG = "debounce-for:table";
 /** The rejected queue has this tag for each ingress or source queue that is deployed, which tells those from kept ones. */
-export const inletTag = (queueName: string): string => `debounce-for:inlet:${queueName}`;
+export const inputQueueTag = (queueName: string): string => `debounce-for:inlet:${queueName}`;
 
 export interface QueueName {
   app: string;

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { checkOptions, only } from "../support/check-options.js";
-import { formatDuration, LONGEST_MS, parseDuration } from "../support/duration.js";
+import { formatDuration, MAX_DURATION_MS, parseDuration } from "../support/duration.js";
 import { invalidArgument, quote } from "../support/errors.js";
 import type { JobSettings } from "./settings.js";
 
@@ -38,8 +38,8 @@ export function parseTiming({ name, policy }: JobSettings, input: unknown, nowMs
     const received = v.is(v.string(), at) || !Object(at).getTime ? quote(at) : "an invalid date";
     throw invalid(`at is ${received}. Use a Date, or a time with its offset, such as "2030-01-31T09:00:00Z".`);
   }
-  if (atMs > nowMs + LONGEST_MS)
-    throw invalid(`at is more than ${formatDuration(LONGEST_MS)} away. Use an earlier time.`);
+  if (atMs > nowMs + MAX_DURATION_MS)
+    throw invalid(`at is more than ${formatDuration(MAX_DURATION_MS)} away. Use an earlier time.`);
   return { dueAtMs: Math.max(nowMs, atMs) };
 }
 

@@ -11,7 +11,7 @@ const CODES = {
 } satisfies Record<string, ErrorCode>;
 type Which = keyof typeof CODES;
 
-const LARGEST_VERSION = 10n ** 200n;
+const MAX_VERSION = 10n ** 200n;
 
 /** Past this, neighbouring ids or versions round to one number. */
 const isExact = (value: unknown) => typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER;
@@ -28,7 +28,7 @@ export function readVersion(job: Job, event: unknown): number | bigint | undefin
   if (!job.version) return undefined;
   const version = call(job, "version", job.version, event);
   if (isExact(version)) return version as number;
-  if (typeof version === "bigint" && version >= Number.MIN_SAFE_INTEGER && version < LARGEST_VERSION) return version;
+  if (typeof version === "bigint" && version >= Number.MIN_SAFE_INTEGER && version < MAX_VERSION) return version;
   const rule = "a number no larger than Number.MAX_SAFE_INTEGER, such as a revision, or a bigint of up to 200 digits";
   throw refusal(job, "version", version, rule);
 }

@@ -1,6 +1,6 @@
 import type { Job } from "../job/define-job.js";
 import type { Source } from "../job/define-source.js";
-import { connect } from "../producer/offer.js";
+import { connect } from "../producer/command.js";
 import { deliver, type SourceReply } from "../producer/source-handler.js";
 import { invalidArgument, quote } from "../support/errors.js";
 

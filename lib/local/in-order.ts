@@ -2,7 +2,7 @@ import type { KeyStep } from "../aws/steps.js";
 import type { Clock } from "../support/clock.js";
 
 /** A redrive sets a timer too, and no publish follows. A busy publisher can take seconds between its two reports. */
-const LONGEST_HOLD_MS = 5000;
+const MAX_WAIT_MS = 5000;
 
 /**
  * Passes steps on in the order in which they happened. A publisher stores its event and then sets the timer, but
@@ -20,7 +20,7 @@ export function inOrder(clock: Clock, show: (step: KeyStep) => void): (step: Key
   return (step) => {
     const id = `${step.job} ${step.key}`;
     if (step.type === "timer-sent" && step.by === "publisher") {
-      const entry = held.get(id) ?? { timers: [], cancel: clock.after(LONGEST_HOLD_MS, () => release(id)) };
+      const entry = held.get(id) ?? { timers: [], cancel: clock.after(MAX_WAIT_MS, () => release(id)) };
       entry.timers.push(step);
       held.set(id, entry);
     } else if (step.type === "published") {

@@ -3,10 +3,10 @@ import { currentRuntime } from "../aws/runtime.js";
 import { jsonOrText } from "../format/messages.js";
 import type { Job } from "../job/define-job.js";
 import type { SourceTime } from "../policies/order.js";
-import type { Offer } from "../producer/offer.js";
-import { publishOffers } from "../producer/publish-offers.js";
-import { offerOf } from "../producer/records.js";
+import type { Command } from "../producer/command.js";
+import { commandOf } from "../producer/records.js";
 import { isBadRecord } from "../producer/reject.js";
+import { runCommands } from "../producer/run-commands.js";
 import { summarize } from "../support/errors.js";
 import type { SqlClient } from "./table.js";
 
@@ -21,8 +21,8 @@ export interface RelayResult {
 }
 
 /** For each job, so that one whose publishes fail holds up no other. */
-const MOST_ROWS = 500;
-const MOST_BYTES = 2 * 1024 * 1024;
+const MAX_ROWS = 500;
+const MAX_BYTES = 2 * 1024 * 1024;
 
 // The lock ends with the transaction, so a pooler may share the connection. The timeout takes it from a frozen relay.
 const LOCK = `
@@ -34,8 +34,8 @@ const LOCK = `
 const SELECT = `
   SELECT waiting.id::text AS id, job, record FROM unnest($1::text[]) AS job, LATERAL (
     SELECT id, record, sum(octet_length(record)) OVER (ORDER BY id) - octet_length(record) AS bytes_before
-    FROM debounce_for_outbox AS outbox WHERE outbox.job = job.job AND error IS NULL ORDER BY id LIMIT ${MOST_ROWS}
-  ) AS waiting WHERE bytes_before < ${MOST_BYTES} ORDER BY waiting.id`;
+    FROM debounce_for_outbox AS outbox WHERE outbox.job = job.job AND error IS NULL ORDER BY id LIMIT ${MAX_ROWS}
+  ) AS waiting WHERE bytes_before < ${MAX_BYTES} ORDER BY waiting.id`;
 
 /** The kind of source whose times the relay's are compared with. */
 const SOURCE: SourceTime["source"] = "sqs";
@@ -55,10 +55,10 @@ export async function relayPass(client: SqlClient, jobs: Map<string, Job>): Prom
 
   // A relay that has lost its connection, and so the lock, may still be writing. Its older time makes it lose.
   const sent = { source: SOURCE, atMs: Number(now) };
-  const sound: (Row & { offer: Offer })[] = [];
+  const valid: (Row & { command: Command })[] = [];
   for (const row of (await client.query(SELECT, [[...jobs.keys()]])).rows as Row[]) {
     try {
-      sound.push({ ...row, offer: await offerOf(jobs, jsonOrText(row.record), sent) });
+      valid.push({ ...row, command: await commandOf(jobs, jsonOrText(row.record), sent) });
     } catch (error) {
       if (!isBadRecord(error)) throw error;
       const reason = JSON.stringify({ code: error.code, message: summarize(error).message });
@@ -71,17 +71,18 @@ export async function relayPass(client: SqlClient, jobs: Map<string, Job>): Prom
   const done: string[] = [];
   const blocked = new Set<string>();
   let error: unknown;
-  for (const [index, receipt] of (await publishOffers(sound.map(({ offer }) => offer))).entries()) {
-    const { id, job, offer } = sound[index] as (typeof sound)[number];
-    const lane = JSON.stringify([job, offer.runKey, offer.key]);
-    if ("error" in receipt) error ??= receipt.error;
+  for (const [index, commandResult] of (await runCommands(valid.map(({ command }) => command))).entries()) {
+    const { id, job, command } = valid[index] as (typeof valid)[number];
+    const jobAndKey = JSON.stringify([job, command.runKey, command.key]);
+    if ("error" in commandResult) error ??= commandResult.error;
     // With no version to be outdated by, the database's clock has gone back. That must delay an event and not drop it.
-    if ("error" in receipt || (receipt.outcome === "outdated" && !jobs.get(job)?.version)) blocked.add(lane);
-    if (!blocked.has(lane)) done.push(id);
+    if ("error" in commandResult || (commandResult.outcome === "outdated" && !jobs.get(job)?.version))
+      blocked.add(jobAndKey);
+    if (!blocked.has(jobAndKey)) done.push(id);
   }
   if (done.length > 0) await client.query("DELETE FROM debounce_for_outbox WHERE id = ANY($1::bigint[])", [done]);
   result.published = done.length;
-  result.failed = sound.length - done.length;
+  result.failed = valid.length - done.length;
   if (result.failed > 0)
     logProblem(runtime, "WARN", "Outbox rows will be tried again", { count: result.failed, error });
   return result;

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { logProblem } from "../aws/log.js";
 import { currentRuntime } from "../aws/runtime.js";
 import type { Job } from "../job/define-job.js";
-import { connect } from "../producer/offer.js";
+import { connect } from "../producer/command.js";
 import { readJobs } from "../producer/records.js";
 import { checkOptions, only } from "../support/check-options.js";
 import { type Duration, parseDuration } from "../support/duration.js";

@@ -3,8 +3,8 @@ import { currentRuntime } from "../aws/runtime.js";
 import { assertJob, type Job } from "../job/define-job.js";
 import type { Timing } from "../job/options.js";
 import type { CancelOptions, Key } from "../job/select.js";
-import { makeCancellation } from "../producer/cancel.js";
-import { makeOffer } from "../producer/offer.js";
+import { makeCancelCommand } from "../producer/cancel.js";
+import { makePublishCommand } from "../producer/command.js";
 import { invalidArgument, quote } from "../support/errors.js";
 import { formatTraceparent } from "../telemetry/traceparent.js";
 import type { SqlClient } from "./table.js";
@@ -16,12 +16,12 @@ export async function publishInTransaction<Event, Input>(
   payload: NoInfer<Input>,
   timing?: Timing,
 ): Promise<void> {
-  const offer = await makeOffer(prepare("publishInTransaction", client, job), job, payload, timing);
+  const command = await makePublishCommand(prepare("publishInTransaction", client, job), job, payload, timing);
   // A delay counts from now, however late the relay comes.
-  const { dueAtMs } = offer.timing;
+  const { dueAtMs } = command.timing;
   const when = dueAtMs === undefined ? { window: timing?.window } : { at: new Date(dueAtMs) };
-  const traceparent = offer.span && formatTraceparent(offer.span);
-  await insert(client, job, { payload: JSON.parse(offer.json), ...when, traceparent });
+  const traceparent = command.span && formatTraceparent(command.span);
+  await insert(client, job, { payload: JSON.parse(command.json), ...when, traceparent });
 }
 
 /** The same for `cancel`. The relay keeps it in order with the key's publishes. */
@@ -31,7 +31,7 @@ export async function cancelInTransaction(
   key?: Key,
   options: CancelOptions = {},
 ): Promise<void> {
-  makeCancellation(prepare("cancelInTransaction", client, job), job, key, options);
+  makeCancelCommand(prepare("cancelInTransaction", client, job), job, key, options);
   await insert(client, job, { cancel: { key, ...options } });
 }
 

@@ -1,15 +1,15 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { DebounceForError, quote } from "../support/errors.js";
 import { sharedState } from "../support/shared-state.js";
-import { failedOffer, PublishManyError } from "./failures.js";
-import type { Offer } from "./offer.js";
-import { publishOffers } from "./publish-offers.js";
+import type { Command } from "./command.js";
+import { failedCommand, PublishManyError } from "./failures.js";
+import { runCommands } from "./run-commands.js";
 
 interface Scope {
   parent: Scope | undefined;
   state: "open" | "committed" | "discarded";
   /** Shared with the scopes around it, so that events keep the order in which they were published. */
-  held: { offer: Offer; scope: Scope }[];
+  held: { command: Command; scope: Scope }[];
 }
 
 const storage = sharedState("commit-scope", () => new AsyncLocalStorage<Scope>());
@@ -30,16 +30,16 @@ export async function publishAfterCommit<T>(work: () => T | Promise<T>): Promise
   const result = await runIn(scope, work);
   if (decidingScope(scope)) return result;
 
-  const offers = takeDecided(scope);
-  const failed = (await publishOffers(offers)).flatMap((receipt, index) =>
-    "error" in receipt ? [failedOffer(index, receipt.offer, receipt.error)] : [],
+  const commands = takeDecided(scope);
+  const failed = (await runCommands(commands)).flatMap((commandResult, index) =>
+    "error" in commandResult ? [failedCommand(index, commandResult.command, commandResult.error)] : [],
   );
   if (failed.length === 0) return result;
-  throw new PublishManyError(failed, offers.length, "The work before them has committed: publish only them again.");
+  throw new PublishManyError(failed, commands.length, "The work before them has committed: publish only them again.");
 }
 
 /** Returns what `work` publishes and cancels, in order and unwritten. If it throws, that is discarded. */
-export async function collectOffers(work: () => unknown): Promise<Offer[]> {
+export async function collectCommands(work: () => unknown): Promise<Command[]> {
   const scope: Scope = { parent: undefined, state: "open", held: [] };
   await runIn(scope, async () => {
     await work();
@@ -61,20 +61,20 @@ async function runIn<T>(scope: Scope, work: () => T | Promise<T>): Promise<T> {
 }
 
 /** An inner scope that was not awaited and is still open publishes its own events when it ends. */
-function takeDecided({ held }: Scope): Offer[] {
-  const offers: Offer[] = [];
+function takeDecided({ held }: Scope): Command[] {
+  const commands: Command[] = [];
   for (const entry of held.splice(0)) {
     if (decidingScope(entry.scope)) held.push(entry);
-    else offers.push(entry.offer);
+    else commands.push(entry.command);
   }
-  return offers;
+  return commands;
 }
 
-/** Takes the offer if the caller is inside `publishAfterCommit` or a source's `on`, and says what became of it. */
-export function hold(offer: Offer): "held" | "discarded" | undefined {
+/** Takes the command if the caller is inside `publishAfterCommit` or a source's `on`, and says what became of it. */
+export function holdUntilCommit(command: Command): "held" | "discarded" | undefined {
   const scope = decidingScope(storage.getStore());
   if (scope?.state !== "open") return scope && "discarded";
-  scope.held.push({ offer, scope });
+  scope.held.push({ command, scope });
   return "held";
 }
 

@@ -1,14 +1,14 @@
 import type { Job } from "../job/define-job.js";
-import type { Outcome } from "../protocol/stored-event.js";
+import type { PublishOutcome } from "../protocol/stored-event.js";
 import type { ErrorCode } from "../support/errors.js";
 import { currentSpan } from "../telemetry/tracer.js";
-import { type BatchReply, type Ending, type Intake, ingest, reportFailures } from "./ingest.js";
-import { connect } from "./offer.js";
-import { offerOf, readJobs } from "./records.js";
+import { connect } from "./command.js";
+import { type BatchReply, type InputRecord, ingest, type RecordResult, reportFailures } from "./ingest.js";
+import { commandOf, readJobs } from "./records.js";
 import { readRequests, refuseRounded } from "./requests.js";
 
 export type ProducerReply =
-  | { ok: true; accepted: boolean; outcome: Outcome | "cancelled" }
+  | { ok: true; accepted: boolean; outcome: PublishOutcome | "cancelled" }
   | { ok: false; error: { code: ErrorCode; message: string } };
 
 export type ProducerHandler = (event: unknown) => Promise<ProducerReply | ProducerReply[] | BatchReply>;
@@ -20,29 +20,29 @@ export function createProducer(jobs: Iterable<Job>): ProducerHandler {
   return async (event) => {
     const home = connect(anyJob, "createProducer");
     const { requests, reply } = readRequests(event);
-    const intakes = requests.map(
-      ({ record, exact, isExact, sent, carrier }): Intake => ({
+    const inputs = requests.map(
+      ({ record, exact, isExact, sent, envelope }): InputRecord => ({
         kept: exact,
-        carrier,
-        async offers() {
-          const offer = await offerOf(byName, record, sent, carrier?.span ?? currentSpan());
-          if (!isExact && offer.json) refuseRounded(offer.json);
-          return [offer];
+        envelope,
+        async commands() {
+          const command = await commandOf(byName, record, sent, envelope?.span ?? currentSpan());
+          if (!isExact && command.json) refuseRounded(command.json);
+          return [command];
         },
       }),
     );
-    const endings = await ingest(home, "(ingress)", intakes);
-    const failures = reportFailures(home, intakes, endings);
+    const results = await ingest(home, "(ingress)", inputs);
+    const failures = reportFailures(home, inputs, results);
     if (reply === "sqs") return failures;
-    const replies = endings.map(replyOf);
+    const replies = results.map(replyOf);
     return reply === "one" ? (replies[0] as ProducerReply) : replies;
   };
 }
 
-function replyOf(ending: Ending): ProducerReply {
-  if (ending.type === "failed") throw ending.error;
-  if (ending.type === "rejected")
-    return { ok: false, error: { code: ending.error.code, message: ending.error.message } };
-  const outcome = ending.outcomes[0] as Outcome | "cancelled";
+function replyOf(result: RecordResult): ProducerReply {
+  if (result.type === "failed") throw result.error;
+  if (result.type === "rejected")
+    return { ok: false, error: { code: result.error.code, message: result.error.message } };
+  const outcome = result.outcomes[0] as PublishOutcome | "cancelled";
   return { ok: true, accepted: outcome === "accepted" || outcome === "cancelled", outcome };
 }

@@ -1,5 +1,5 @@
 import { DebounceForError, loggable } from "../support/errors.js";
-import type { Offer } from "./offer.js";
+import type { Command } from "./command.js";
 
 export interface FailedEvent {
   /** The event's place among those given, from 0. */
@@ -35,8 +35,10 @@ export class PublishManyError extends DebounceForError {
   }
 }
 
-export function failedOffer(index: number, offer: Offer, error: unknown): FailedEvent {
+export function failedCommand(index: number, command: Command, error: unknown): FailedEvent {
   const what =
-    offer.json === undefined ? { payload: undefined, cancel: offer.cancels } : { payload: JSON.parse(offer.json) };
-  return { index, job: offer.backend.job.name, ...what, error };
+    command.json === undefined
+      ? { payload: undefined, cancel: command.cancels }
+      : { payload: JSON.parse(command.json) };
+  return { index, job: command.backend.job.name, ...what, error };
 }

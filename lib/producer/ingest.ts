@@ -1,26 +1,26 @@
-// What the producer and the sources share: records in, one collapsed write, and an ending for each record.
+// What the producer and the sources share: records in, one collapsed write, and a result for each record.
 import type { Backend } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
 import { emitAppMetric } from "../aws/metrics.js";
 import { STUCK_AFTER_RECEIVES } from "../format/metric-names.js";
-import type { Outcome } from "../protocol/stored-event.js";
-import type { Carrier } from "../sources/envelopes.js";
+import type { PublishOutcome } from "../protocol/stored-event.js";
+import type { Envelope } from "../sources/envelopes.js";
 import { inParallel } from "../support/collections.js";
 import type { DebounceForError } from "../support/errors.js";
-import type { Offer } from "./offer.js";
-import { publishOffers } from "./publish-offers.js";
+import type { Command } from "./command.js";
 import { isBadRecord, reject } from "./reject.js";
+import { runCommands } from "./run-commands.js";
 
-export interface Intake {
+export interface InputRecord {
   /** What the rejected queue keeps of it. */
   kept: unknown;
-  carrier?: Carrier;
+  envelope?: Envelope;
   /** Rejects with a bad record's code if trying again cannot help. */
-  offers(): Promise<Offer[]>;
+  commands(): Promise<Command[]>;
 }
 
-export type Ending =
-  | { type: "stored"; outcomes: (Outcome | "cancelled")[] }
+export type RecordResult =
+  | { type: "stored"; outcomes: (PublishOutcome | "cancelled")[] }
   | { type: "rejected"; error: DebounceForError }
   | { type: "failed"; error: unknown };
 
@@ -28,40 +28,40 @@ export interface BatchReply {
   batchItemFailures: { itemIdentifier: string }[];
 }
 
-/** Returns an ending for each intake, in their order. `home` is any job of the app, and `name` is for the logs. */
-export async function ingest(home: Backend, name: string, intakes: readonly Intake[]): Promise<Ending[]> {
+/** Returns a result for each input, in their order. `home` is any job of the app, and `name` is for the logs. */
+export async function ingest(home: Backend, name: string, inputs: readonly InputRecord[]): Promise<RecordResult[]> {
   // First of all, since a message may be stuck because it ends the process.
-  const stuck = new Set(intakes.flatMap(({ carrier: c }) => (c && c.receives >= STUCK_AFTER_RECEIVES ? [c.id] : [])));
+  const stuck = new Set(inputs.flatMap(({ envelope: c }) => (c && c.receives >= STUCK_AFTER_RECEIVES ? [c.id] : [])));
   if (stuck.size > 0) emitAppMetric({ ...home, job: { ...home.job, name } }, "stuckMessages", stuck.size);
 
-  const steps = intakes.map((intake): Step => ({ intake, offers: [], ending: { type: "stored", outcomes: [] } }));
+  const steps = inputs.map((input): Step => ({ input, commands: [], result: { type: "stored", outcomes: [] } }));
   await inParallel(steps, async (step) => {
     try {
-      step.offers = await step.intake.offers();
+      step.commands = await step.input.commands();
     } catch (error) {
-      step.ending = await keepIfBad(home, step.intake, error);
+      step.result = await keepIfBad(home, step.input, error);
     }
   });
   failFollowers(steps);
 
-  const sound = steps.flatMap((step) => (step.ending.type === "stored" ? step.offers.map(() => step) : []));
-  const receipts = await publishOffers([...new Set(sound)].flatMap((step) => step.offers));
-  for (const [index, receipt] of receipts.entries()) {
-    const step = sound[index] as Step;
-    if ("error" in receipt) step.ending = { type: "failed", error: receipt.error };
-    else if (step.ending.type === "stored") step.ending.outcomes.push(receipt.outcome);
+  const valid = steps.flatMap((step) => (step.result.type === "stored" ? step.commands.map(() => step) : []));
+  const commandResults = await runCommands([...new Set(valid)].flatMap((step) => step.commands));
+  for (const [index, commandResult] of commandResults.entries()) {
+    const step = valid[index] as Step;
+    if ("error" in commandResult) step.result = { type: "failed", error: commandResult.error };
+    else if (step.result.type === "stored") step.result.outcomes.push(commandResult.outcome);
   }
   failFollowers(steps);
-  return steps.map(({ ending }) => ending);
+  return steps.map(({ result }) => result);
 }
 
 interface Step {
-  intake: Intake;
-  offers: Offer[];
-  ending: Ending;
+  input: InputRecord;
+  commands: Command[];
+  result: RecordResult;
 }
 
-async function keepIfBad(home: Backend, { kept }: Intake, error: unknown): Promise<Ending> {
+async function keepIfBad(home: Backend, { kept }: InputRecord, error: unknown): Promise<RecordResult> {
   if (!isBadRecord(error)) return { type: "failed", error };
   return reject(home, kept, error).then(
     () => ({ type: "rejected", error }),
@@ -69,27 +69,31 @@ async function keepIfBad(home: Backend, { kept }: Intake, error: unknown): Promi
   );
 }
 
-/** What follows a failure in its lane must come again after it, or the older event would be the last. */
+/** What follows a failure in its message group must come again after it, or the older event would be the last. */
 function failFollowers(steps: Step[]): void {
-  const failures = new Map<string, Ending>();
+  const failures = new Map<string, RecordResult>();
   for (const step of steps) {
-    const lane = step.intake.carrier?.lane;
-    if (lane === undefined) continue;
-    step.ending = failures.get(lane) ?? step.ending;
-    if (step.ending.type === "failed") failures.set(lane, step.ending);
+    const messageGroup = step.input.envelope?.messageGroup;
+    if (messageGroup === undefined) continue;
+    step.result = failures.get(messageGroup) ?? step.result;
+    if (step.result.type === "failed") failures.set(messageGroup, step.result);
   }
 }
 
-/** Names the carriers that must come again. It throws for a failed record that has none, so that Lambda repeats all. */
-export function reportFailures({ runtime }: Backend, intakes: readonly Intake[], endings: Ending[]): BatchReply {
+/** Names the envelopes that must come again. It throws for a failed record that has none, so that Lambda repeats all. */
+export function reportFailures(
+  { runtime }: Backend,
+  inputs: readonly InputRecord[],
+  results: RecordResult[],
+): BatchReply {
   const ids = new Set<string>();
   let error: unknown;
-  for (const [index, ending] of endings.entries()) {
-    if (ending.type !== "failed") continue;
-    const carrier = intakes[index]?.carrier;
-    if (!carrier) throw ending.error;
-    ids.add(carrier.id);
-    error ??= ending.error;
+  for (const [index, result] of results.entries()) {
+    if (result.type !== "failed") continue;
+    const envelope = inputs[index]?.envelope;
+    if (!envelope) throw result.error;
+    ids.add(envelope.id);
+    error ??= result.error;
   }
   if (ids.size > 0) logProblem(runtime, "WARN", "Messages will come again", { count: ids.size, error });
   return { batchItemFailures: [...ids].map((itemIdentifier) => ({ itemIdentifier })) };

@@ -4,10 +4,10 @@ import type { Timing } from "../job/options.js";
 import { parseTiming } from "../job/parse-timing.js";
 import { rulesOf } from "../policies/index.js";
 import { DebounceForError, quote } from "../support/errors.js";
-import { hold } from "./after-commit.js";
-import { type FailedEvent, failedOffer, PublishManyError } from "./failures.js";
-import { connect, makeOffer, type Publication } from "./offer.js";
-import { publishOffers } from "./publish-offers.js";
+import { holdUntilCommit } from "./after-commit.js";
+import { connect, makePublishCommand, type PublishCommand } from "./command.js";
+import { type FailedEvent, failedCommand, PublishManyError } from "./failures.js";
+import { runCommands } from "./run-commands.js";
 
 /** How many events had each outcome of `publish`. */
 export interface PublishManyResult {
@@ -26,7 +26,7 @@ const BYTES_PER_EVENT = 100;
 /** …or for this long, so that a slow source's events are not kept waiting. */
 const LINGER_MS = 1000;
 /** Failed events are kept for the caller, so past this many, or half a buffer's worth, the source is read no further. */
-const MOST_FAILURES = 10_000;
+const MAX_FAILURES = 10_000;
 
 /**
  * Publishes a list or a stream as `publish` would one by one, with a write for each key instead of each event.
@@ -40,37 +40,37 @@ export async function publishMany<Event, Input>(
   const backend = connect(job, "publishMany");
   assertIterable(payloads);
   if (typeof timing !== "function") parseTiming(job.settings, timing, backend.runtime.clock.now());
-  const offerOf = async (payload: Input) =>
-    makeOffer(backend, job, payload, typeof timing === "function" ? timing(payload) : timing);
-  const result = { accepted: 0, duplicate: 0, outdated: 0, held: 0, discarded: 0, collapsed: 0 };
+  const commandOf = async (payload: Input) =>
+    makePublishCommand(backend, job, payload, typeof timing === "function" ? timing(payload) : timing);
+  const counts = { accepted: 0, duplicate: 0, outdated: 0, held: 0, discarded: 0, collapsed: 0 };
   const failed: FailedEvent[] = [];
   let failedBytes = 0;
   /** The groups of a sequence with an event that was not written. Sent again, it must not come behind a later one. */
   const stopped = new Map<string, unknown>();
   let buffer = emptyBuffer();
-  let flushed = Promise.resolve();
+  let writing = Promise.resolve();
 
-  // One flush follows another, so a key's events are written in order.
-  function flush(): Promise<void> {
-    flushed = flushed.then(async () => {
-      const { offers, indexes, stopLingering } = buffer;
+  // One buffer is written after another, so a key's events are written in order.
+  function writeBuffer(): Promise<void> {
+    writing = writing.then(async () => {
+      const { commands, indexes, stopLingering } = buffer;
       buffer = emptyBuffer();
       stopLingering?.();
-      const sound = offers.filter(({ runKey }) => !stopped.has(runKey));
-      const receipts = new Map((await publishOffers(sound)).map((receipt) => [receipt.offer, receipt]));
-      for (const [place, offer] of offers.entries()) {
-        const receipt = receipts.get(offer) ?? { error: stopped.get(offer.runKey) };
-        if ("error" in receipt) {
-          failed.push(failedOffer(indexes[place] as number, offer, receipt.error));
-          failedBytes += offer.json.length;
-          if (rulesOf(job.settings).layout === "sequence") stopped.set(offer.runKey, receipt.error);
+      const valid = commands.filter(({ runKey }) => !stopped.has(runKey));
+      const results = new Map((await runCommands(valid)).map((result) => [result.command, result]));
+      for (const [place, command] of commands.entries()) {
+        const result = results.get(command) ?? { error: stopped.get(command.runKey) };
+        if ("error" in result) {
+          failed.push(failedCommand(indexes[place] as number, command, result.error));
+          failedBytes += command.json.length;
+          if (rulesOf(job.settings).layout === "sequence") stopped.set(command.runKey, result.error);
         } else {
-          result[receipt.outcome]++;
-          if (receipt.isCollapsed) result.collapsed++;
+          counts[result.outcome]++;
+          if (result.isCollapsed) counts.collapsed++;
         }
       }
     });
-    return flushed;
+    return writing;
   }
 
   let read = 0;
@@ -79,20 +79,20 @@ export async function publishMany<Event, Input>(
   try {
     for await (const payload of payloads) {
       const index = read++;
-      const offer = await offerOf(payload).catch((error) => {
+      const command = await commandOf(payload).catch((error) => {
         failed.push({ index, job: job.name, payload, error });
         failedBytes += error?.code === "PAYLOAD_TOO_LARGE" ? MAX_PAYLOAD_BYTES : 0;
       });
-      const held = offer && hold(offer);
-      if (held) result[held]++;
-      else if (offer) {
-        buffer.offers.push(offer);
+      const held = command && holdUntilCommit(command);
+      if (held) counts[held]++;
+      else if (command) {
+        buffer.commands.push(command);
         buffer.indexes.push(index);
-        buffer.bytes += offer.json.length + BYTES_PER_EVENT;
-        buffer.stopLingering ??= backend.runtime.clock.after(LINGER_MS, flush);
-        if (buffer.bytes >= BUFFER_BYTES) await flush();
+        buffer.bytes += command.json.length + BYTES_PER_EVENT;
+        buffer.stopLingering ??= backend.runtime.clock.after(LINGER_MS, writeBuffer);
+        if (buffer.bytes >= BUFFER_BYTES) await writeBuffer();
       }
-      if (failed.length >= MOST_FAILURES || failedBytes >= BUFFER_BYTES / 2) {
+      if (failed.length >= MAX_FAILURES || failedBytes >= BUFFER_BYTES / 2) {
         note = "The source was read no further.";
         break;
       }
@@ -101,15 +101,15 @@ export async function publishMany<Event, Input>(
     broken = { cause };
     note = "Then the source threw; see .cause.";
   }
-  await flush();
+  await writeBuffer();
 
   if (failed.length > 0) throw new PublishManyError(failed, read, note, broken);
   if (broken) throw broken.cause;
-  return result;
+  return counts;
 }
 
-function emptyBuffer(): { offers: Publication[]; indexes: number[]; bytes: number; stopLingering?: () => void } {
-  return { offers: [], indexes: [], bytes: 0 };
+function emptyBuffer(): { commands: PublishCommand[]; indexes: number[]; bytes: number; stopLingering?: () => void } {
+  return { commands: [], indexes: [], bytes: 0 };
 }
 
 /** A string is iterable too, but nobody means to publish its characters. */

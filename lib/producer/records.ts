@@ -5,8 +5,8 @@ import { jobsByName } from "../job/job-set.js";
 import type { SourceTime } from "../policies/order.js";
 import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 import { parseTraceparent, type SpanIds } from "../telemetry/traceparent.js";
-import { makeCancellation } from "./cancel.js";
-import { connect, makeOffer, type Offer } from "./offer.js";
+import { makeCancelCommand } from "./cancel.js";
+import { type Command, connect, makePublishCommand } from "./command.js";
 
 /** Other languages write a field that is not set as null. */
 const anything = v.optional(
@@ -37,12 +37,12 @@ export function readJobs(jobs: Iterable<Job>, caller: string): { byName: Map<str
 }
 
 /** `span` is for a record that has no `traceparent` of its own. */
-export async function offerOf(
+export async function commandOf(
   jobs: Map<string, Job>,
   input: unknown,
   sent?: SourceTime,
   span?: SpanIds,
-): Promise<Offer> {
+): Promise<Command> {
   const record = readRecord(input);
   const job = jobs.get(record.job);
   if (!job) {
@@ -53,10 +53,14 @@ export async function offerOf(
   try {
     if ("cancel" in record) {
       const { key, ...options } = record.cancel;
-      return { ...makeCancellation(backend, job, key, options), sent };
+      return { ...makeCancelCommand(backend, job, key, options), sent };
     }
     const { job: _, payload, traceparent, ...timing } = record;
-    return { ...(await makeOffer(backend, job, payload, timing)), sent, span: parseTraceparent(traceparent) ?? span };
+    return {
+      ...(await makePublishCommand(backend, job, payload, timing)),
+      sent,
+      span: parseTraceparent(traceparent) ?? span,
+    };
   } catch (error) {
     if (!/^INVALID_(ARGUMENT|DURATION)$/.test(Object(error).code)) throw error;
     throw new DebounceForError("INVALID_RECORD", (error as Error).message);

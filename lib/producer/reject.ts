@@ -9,7 +9,7 @@ import { type DebounceForError, type ErrorCode, summarize } from "../support/err
 
 const MAX_MESSAGE_BYTES = 1024 * 1024;
 /** A deeper record is kept as text, which every reader of the queue can print. A payload may nest 200 deep. */
-const MOST_DEPTH = 250;
+const MAX_DEPTH = 250;
 
 /** Trying again cannot fix these. */
 const BAD_RECORD: ErrorCode[] = [
@@ -40,7 +40,7 @@ export async function reject({ runtime, wiring }: Backend, record: unknown, erro
   // from a caller that waits for the reply, or from a stream, and they still have it.
   const { json, depth } = stringifyDeep(record);
   const text = sqsText(typeof record === "string" ? record : json);
-  const choices = [explained(depth > MOST_DEPTH ? json : (record ?? null)), text];
+  const choices = [explained(depth > MAX_DEPTH ? json : (record ?? null)), text];
   const body = choices.find((choice) => Buffer.byteLength(choice) <= MAX_MESSAGE_BYTES);
   await send(runtime, rejectedQueue(wiring.queuePrefix), body ?? explained(`${text.slice(0, 100_000)}…`));
   logProblem(runtime, "ERROR", "A record was rejected, and is in the producer's dead-letter queue", { error });

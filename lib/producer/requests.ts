@@ -3,9 +3,9 @@ import { jsonOrText } from "../format/messages.js";
 import type { SourceTime } from "../policies/order.js";
 import {
   BusEnvelope,
-  type Carrier,
-  carrierOf,
-  MOST_ENVELOPES,
+  type Envelope,
+  envelopeOf,
+  MAX_ENVELOPES,
   Notification,
   SnsEvent,
   SqsEvent,
@@ -15,14 +15,14 @@ import { DebounceForError, quote } from "../support/errors.js";
 
 /** One record that the producer Lambda was sent. */
 export interface Request {
-  /** Should be what `offerOf` takes. Text that is not JSON stays as it came. */
+  /** Should be what `commandOf` takes. Text that is not JSON stays as it came. */
   record: unknown;
   /** The same, with every digit of a long integer, if the text was ours to parse. */
   exact: unknown;
   /** Its text had no long integer, so a large number in it was written as a float. */
   isExact: boolean;
   sent?: SourceTime;
-  carrier?: Carrier;
+  envelope?: Envelope;
 }
 
 /** Takes an invocation's event apart. `reply` is the form of answer that its sender expects. */
@@ -30,7 +30,7 @@ export function readRequests(event: unknown): { requests: Request[]; reply: "one
   if (v.is(SqsEvent, event)) {
     const requests = event.Records.flatMap((message) => {
       const sent = timeOf("sqs", Number(message.attributes?.SentTimestamp));
-      return unwrap({ ...parse(message.body), sent, carrier: carrierOf(message) });
+      return unwrap({ ...parse(message.body), sent, envelope: envelopeOf(message) });
     });
     return { requests, reply: "sqs" };
   }
@@ -51,7 +51,7 @@ function parse(text: string): Request {
 function unwrap(request: Request, envelopes = 0): Request[] {
   const { record } = request;
   const exact = Object(request.exact);
-  if (envelopes === MOST_ENVELOPES) return [request];
+  if (envelopes === MAX_ENVELOPES) return [request];
   if (v.is(Notification, record)) {
     const sent = timeOf("sns", Date.parse(record.Timestamp));
     return unwrap({ ...request, ...parse(record.Message), sent }, envelopes + 1);

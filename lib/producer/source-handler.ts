@@ -1,16 +1,16 @@
 import type { Backend } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
-import { MOST_SOURCE_RECEIVES } from "../format/source-wiring.js";
+import { MAX_SOURCE_RECEIVES } from "../format/source-wiring.js";
 import type { Job } from "../job/define-job.js";
 import { assertSource, type ServiceSource, type Source, type WebhookSource } from "../job/define-source.js";
-import type { Carrier } from "../sources/envelopes.js";
+import type { Envelope } from "../sources/envelopes.js";
 import { findRecords } from "../sources/find-records.js";
 import { secretReader } from "../sources/secret.js";
 import { admit, type HttpReply, httpReply } from "../sources/webhook.js";
 import { DebounceForError, quote, summarize } from "../support/errors.js";
-import { collectOffers } from "./after-commit.js";
-import { type BatchReply, type Intake, ingest, reportFailures } from "./ingest.js";
-import { connect, type Offer } from "./offer.js";
+import { collectCommands } from "./after-commit.js";
+import { type Command, connect } from "./command.js";
+import { type BatchReply, type InputRecord, ingest, reportFailures } from "./ingest.js";
 import { readJobs } from "./records.js";
 import { isBadRecord } from "./reject.js";
 import { refuseRounded, timeOf } from "./requests.js";
@@ -34,21 +34,21 @@ export function deliver(home: Backend, source: Source, event: unknown, readSecre
 
 async function take(home: Backend, source: ServiceSource, lambdaEvent: unknown): Promise<SourceReply> {
   const { records, isBatch } = findRecords(source.from, lambdaEvent);
-  const intakes = records.map(
-    ({ event, decode, carrier }): Intake => ({
+  const inputs = records.map(
+    ({ event, decode, envelope }): InputRecord => ({
       kept: { source: source.name, event },
-      carrier,
-      async offers() {
+      envelope,
+      async commands() {
         const record = decode();
         const sent = timeOf(source.from as "sqs", Date.parse(record.time ?? ""));
-        const offers = await callOn(source, record, carrier);
+        const commands = await callOn(source, record, envelope);
         // Lambda parses an event that comes straight from the bus.
-        if (source.from === "eventbridge" && !carrier) for (const { json } of offers) if (json) refuseRounded(json);
-        return offers.map((offer) => ({ ...offer, sent, ...(carrier?.span && { span: carrier.span }) }));
+        if (source.from === "eventbridge" && !envelope) for (const { json } of commands) if (json) refuseRounded(json);
+        return commands.map((command) => ({ ...command, sent, ...(envelope?.span && { span: envelope.span }) }));
       },
     }),
   );
-  const failures = reportFailures(home, intakes, await ingest(home, `(source ${source.name})`, intakes));
+  const failures = reportFailures(home, inputs, await ingest(home, `(source ${source.name})`, inputs));
   return isBatch ? failures : undefined;
 }
 
@@ -57,19 +57,19 @@ async function answer(home: Backend, source: WebhookSource, event: unknown, read
     const admitted = await admit(source, event, readSecret);
     if ("statusCode" in admitted) return admitted;
     const kept = { source: source.name, event: admitted.event };
-    const intake = { kept, offers: () => callOn(source, admitted.request) };
-    const [ending] = await ingest(home, `(source ${source.name})`, [intake]);
-    if (ending?.type === "failed") throw ending.error;
-    return ending?.type === "stored" ? httpReply(202, "Stored.") : httpReply(422, "The request could not be used.");
+    const input = { kept, commands: () => callOn(source, admitted.request) };
+    const [result] = await ingest(home, `(source ${source.name})`, [input]);
+    if (result?.type === "failed") throw result.error;
+    return result?.type === "stored" ? httpReply(202, "Stored.") : httpReply(422, "The request could not be used.");
   } catch (error) {
     logProblem(home.runtime, "ERROR", "A webhook was answered with 503", { sourceName: source.name, error });
     return httpReply(503, "The request was not stored. Send it again.");
   }
 }
 
-async function callOn(source: Source, record: unknown, carrier?: Carrier): Promise<Offer[]> {
+async function callOn(source: Source, record: unknown, envelope?: Envelope): Promise<Command[]> {
   try {
-    return await collectOffers(() => source.on(record as never));
+    return await collectCommands(() => source.on(record as never));
   } catch (thrown) {
     const { name, failed } = Object(thrown);
     const error = name === "PublishManyError" ? failed[0]?.error : thrown;
@@ -77,7 +77,7 @@ async function callOn(source: Source, record: unknown, carrier?: Carrier): Promi
     if (isBadRecord(error) || Object(error).code === "NOT_WIRED") throw error;
 
     // It may have met a passing fault. Only a standard queue can bring one record back while the others go on.
-    const comesAgain = carrier && carrier.lane === undefined && carrier.receives < MOST_SOURCE_RECEIVES;
+    const comesAgain = envelope && envelope.messageGroup === undefined && envelope.receives < MAX_SOURCE_RECEIVES;
     const summary = summarize(error);
     const problem = `Source ${quote(source.name)}: on threw ${summary.name}`;
     // This one is logged, and the message of the user's error can quote the record.

@@ -2,13 +2,13 @@
 // new are repeated here and not by the SDK, and a repeat bars its token in the row, which makes any later try lose.
 import type { Backend } from "../aws/backend.js";
 import { all, type Change, type Condition, differs, lacks, missing, present } from "../aws/expression.js";
-import { backOff, isPassing, isThrottled } from "../aws/retries.js";
+import { backOff, isThrottled, isTransient } from "../aws/retries.js";
 import type { TableKey } from "../format/address.js";
 import { type EventRow, FORMAT, type Head, ttlAt } from "../format/rows.js";
 
 /** AWS refuses a request that was signed longer ago than this. */
 const BAR_MS = 15 * 60_000;
-const MOST_TRIES = 4;
+const MAX_TRIES = 4;
 
 export interface NewWrite<Row> {
   token: string;
@@ -53,13 +53,13 @@ export async function writeOnce<Row extends EventRow>(backend: Backend, key: Tab
       try {
         return await tryOnce();
       } catch (error) {
-        if (!isPassing(error) || failures === MOST_TRIES) throw error;
+        if (!isTransient(error) || failures === MAX_TRIES) throw error;
         await backOff(runtime, failures);
       }
     }
   }
 
-  const written = await (backend.insist?.(repeat) ?? repeat());
+  const written = await (backend.withRetries?.(repeat) ?? repeat());
   if (written) return { row: written, isStored: true } satisfies Written<Row>;
 
   let row: Row | undefined = await table.get<Row>(key);

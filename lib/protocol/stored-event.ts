@@ -18,7 +18,7 @@ export interface NewEvent extends EventTiming, Pick<EventRow, "sentAtMs" | "hops
 }
 
 /** What the job's policy made of an event. */
-export type Outcome = "accepted" | "duplicate" | "outdated";
+export type PublishOutcome = "accepted" | "duplicate" | "outdated";
 
 /** The change that removes these attributes. */
 export function removing(...names: (keyof Head)[]): Partial<Head> {

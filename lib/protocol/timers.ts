@@ -21,7 +21,7 @@ import {
   TIMER_GRACE_MS,
 } from "./state.js";
 
-const MOST_REMEMBERED = 10_000;
+const MAX_REMEMBERED = 10_000;
 
 /**
  * For a publisher: resolves once a timer is queued for the row. An open burst proves nothing, since its opener may
@@ -49,7 +49,7 @@ export async function ensureTimer(backend: Backend, address: Address, head: Wait
     );
     timers.delete(id);
     timers.set(id, { phase: phaseOf(current), firesAtMs, sent });
-    if (timers.size > MOST_REMEMBERED) timers.delete(timers.keys().next().value as string);
+    if (timers.size > MAX_REMEMBERED) timers.delete(timers.keys().next().value as string);
   }
   await sending;
   // The opener leaves the record to the next publish, so that a lone event costs one write.

@@ -60,9 +60,9 @@ export type DebouncePolicy = Extract<Policy, { kind: "debounce" }>;
 
 export const DEFAULT_WINDOWS: readonly Duration[] = ["1s", "5s", "30s", "2m"];
 export const DEFAULT_PAYLOAD_BYTES = 200;
-const MOST_SETTINGS = 30;
+const MAX_SETTINGS = 30;
 /** Every 900 s of a window is a timer to follow, for every burst. */
-const LONGEST_WINDOW_MS = 86_400_000;
+const MAX_WINDOW_MS = 86_400_000;
 
 const COLUMN = "the name of a column";
 const Options = only({
@@ -89,8 +89,8 @@ export function policiesOf(options: ReplayOptions): DebouncePolicy[] {
   checkOptions("replay", Options, options);
   const maxWaits = [...new Set([options.maxWait].flat())];
   const count = new Set([options.window ?? DEFAULT_WINDOWS].flat()).size * maxWaits.length;
-  if (count === 0 || count > MOST_SETTINGS) {
-    throw invalidArgument(`window and maxWait make ${count} settings. Try 1 to ${MOST_SETTINGS} at a time.`);
+  if (count === 0 || count > MAX_SETTINGS) {
+    throw invalidArgument(`window and maxWait make ${count} settings. Try 1 to ${MAX_SETTINGS} at a time.`);
   }
   return maxWaits.flatMap((maxWait) =>
     [...new Set([options.window ?? defaultWindows(maxWait)].flat())]
@@ -107,7 +107,7 @@ function defaultWindows(maxWait: Duration | "never" | undefined): readonly Durat
 }
 
 function policyOf(window: Duration, maxWait: string | undefined, leading?: boolean): DebouncePolicy {
-  if (parseDuration(window, "window") > LONGEST_WINDOW_MS) {
+  if (parseDuration(window, "window") > MAX_WINDOW_MS) {
     throw invalidArgument(`window is ${quote(window)}. Replay takes windows of up to "24h".`);
   }
   try {

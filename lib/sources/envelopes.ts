@@ -18,23 +18,23 @@ export const SnsEvent = v.object({ Records: v.array(v.object({ Sns: Notification
 export const BusEnvelope = v.object({ "detail-type": v.string(), time: v.string(), detail: v.unknown() });
 
 /** What lies in more envelopes than this is taken as it is. */
-export const MOST_ENVELOPES = 8;
+export const MAX_ENVELOPES = 8;
 
 /** A queue's message or a stream's record: what Lambda can be told to deliver again. */
-export interface Carrier {
+export interface Envelope {
   id: string;
   /** How often a queue has delivered it. A stream does not count. */
   receives: number;
-  /** Set where order is kept. Once one fails, so must those behind it in its lane. */
-  lane?: string;
+  /** Set where order is kept. Once one fails, so must those behind it in its message group. */
+  messageGroup?: string;
   /** Where it was sent, if that is traced. */
   span?: SpanIds;
 }
 
-export function carrierOf(record: v.InferOutput<typeof SqsEvent>["Records"][number]): Carrier {
+export function envelopeOf(record: v.InferOutput<typeof SqsEvent>["Records"][number]): Envelope {
   const { messageId, attributes, eventSourceARN } = record;
   // A standard queue's messages can have a group too, which gives fairness and no order.
-  const lane = eventSourceARN?.endsWith(".fifo") ? (attributes?.MessageGroupId ?? "") : undefined;
+  const messageGroup = eventSourceARN?.endsWith(".fifo") ? (attributes?.MessageGroupId ?? "") : undefined;
   const span = parseXRayHeader(attributes?.AWSTraceHeader);
-  return { id: messageId, receives: Number(attributes?.ApproximateReceiveCount ?? 1), lane, span };
+  return { id: messageId, receives: Number(attributes?.ApproximateReceiveCount ?? 1), messageGroup, span };
 }

@@ -1,15 +1,15 @@
 import * as v from "valibot";
 import type { ServiceSource } from "../job/define-source.js";
 import { decodeItemChange } from "./dynamodb.js";
-import { type Carrier, carrierOf, Notification, SnsEvent, SqsEvent } from "./envelopes.js";
+import { type Envelope, envelopeOf, Notification, SnsEvent, SqsEvent } from "./envelopes.js";
 import { exactJsonOrText } from "./json.js";
 import { decodeBusEvent, decodeQueueMessage, decodeTopicMessage } from "./messages.js";
 import { findObjects } from "./s3.js";
 import { type Found, recordsOf } from "./shape.js";
 
 export interface Delivery {
-  records: (Found & { carrier?: Carrier })[];
-  /** Whether Lambda expects to be told which carriers failed. If not, only an error makes it try again. */
+  records: (Found & { envelope?: Envelope })[];
+  /** Whether Lambda expects to be told which envelopes failed. If not, only an error makes it try again. */
   isBatch: boolean;
 }
 
@@ -20,13 +20,13 @@ export function findRecords(from: ServiceSource["from"], event: unknown): Delive
     const records = recordsOf(event)?.map((record) => ({
       event: { Records: [record] },
       decode: () => decode(record),
-      carrier: from === "sqs" ? queueCarrier(record) : streamCarrier(record),
+      envelope: from === "sqs" ? queueEnvelope(record) : streamEnvelope(record),
     }));
     return { records: records ?? [{ event, decode: () => decode(event) }], isBatch: records !== undefined };
   }
   if (!v.is(SqsEvent, event)) return { records: findIn(from, event), isBatch: false };
   const records = event.Records.flatMap((message) =>
-    findIn(from, exactJsonOrText(message.body)).map((found) => ({ ...found, carrier: carrierOf(message) })),
+    findIn(from, exactJsonOrText(message.body)).map((found) => ({ ...found, envelope: envelopeOf(message) })),
   );
   return { records, isBatch: true };
 }
@@ -43,12 +43,12 @@ function findIn(from: "s3" | "eventbridge" | "sns", event: unknown): Found[] {
   });
 }
 
-function queueCarrier(record: unknown): Carrier | undefined {
-  return v.is(SqsEvent.entries.Records.item, record) ? carrierOf(record) : undefined;
+function queueEnvelope(record: unknown): Envelope | undefined {
+  return v.is(SqsEvent.entries.Records.item, record) ? envelopeOf(record) : undefined;
 }
 
-/** Lambda starts again from the first record that failed, so all of a batch are in one lane. */
-function streamCarrier(record: unknown): Carrier | undefined {
+/** Lambda starts again from the first record that failed, so all of a batch are in one message group. */
+function streamEnvelope(record: unknown): Envelope | undefined {
   const id = Object(record).dynamodb?.SequenceNumber;
-  return typeof id === "string" ? { id, receives: 1, lane: "shard" } : undefined;
+  return typeof id === "string" ? { id, receives: 1, messageGroup: "shard" } : undefined;
 }

@@ -10,7 +10,7 @@ export function groupBy<T>(values: Iterable<T>, idOf: (value: T) => string): [T,
 }
 
 /** Below the SDK's 50 sockets, so that no request spends its timeout waiting for one. */
-const MOST_AT_ONCE = 32;
+const MAX_AT_ONCE = 32;
 
 /** Calls `work` for each value, a bounded number at a time. After a failure, it lets all calls end before it throws. */
 export async function inParallel<T>(values: readonly T[], work: (value: T) => Promise<unknown>): Promise<void> {
@@ -18,7 +18,7 @@ export async function inParallel<T>(values: readonly T[], work: (value: T) => Pr
   const worker = async () => {
     for (const value of next) await work(value);
   };
-  const workers = Array.from({ length: Math.min(MOST_AT_ONCE, values.length) }, worker);
+  const workers = Array.from({ length: Math.min(MAX_AT_ONCE, values.length) }, worker);
   await Promise.allSettled(workers);
   await Promise.all(workers);
 }

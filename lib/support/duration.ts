@@ -1,7 +1,7 @@
 import { DebounceForError, quote } from "./errors.js";
 
 const UNIT_MS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
-export const LONGEST_MS = 366 * UNIT_MS.d;
+export const MAX_DURATION_MS = 366 * UNIT_MS.d;
 
 /** A length of time with its unit, such as `"300ms"`, `"30s"`, `"2m"`, `"24h"` or `"7d"`. */
 export type Duration = `${number}${keyof typeof UNIT_MS}`;
@@ -16,7 +16,7 @@ export function parseDuration(value: unknown, what: string): number {
     );
   }
   const ms = Math.round(Number(match[1]) * UNIT_MS[match[2] as keyof typeof UNIT_MS]);
-  if (ms > LONGEST_MS) {
+  if (ms > MAX_DURATION_MS) {
     throw new DebounceForError("INVALID_DURATION", `${what} is ${quote(value)}. Use at most "366d".`);
   }
   return ms;

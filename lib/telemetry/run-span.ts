@@ -4,7 +4,7 @@ import { chosen, quietly, type RunOutcome, type TracedRun } from "./tracer.js";
 import { startSegment } from "./x-ray.js";
 
 /** OpenTelemetry's default limit for a span. */
-const MOST_LINKS = 128;
+const MAX_LINKS = 128;
 
 /** Starts the span of one call of a handler, linked to its events' publishes. No tracer can make this throw. */
 export function startRunSpan(
@@ -13,7 +13,7 @@ export function startRunSpan(
   events: readonly { trace?: string; lastAtMs: number }[],
 ) {
   const traced = events.filter(({ trace }) => trace).sort((a, b) => a.lastAtMs - b.lastAtMs);
-  const newest = [...new Set(traced.reverse().map(({ trace }) => trace))].slice(0, MOST_LINKS);
+  const newest = [...new Set(traced.reverse().map(({ trace }) => trace))].slice(0, MAX_LINKS);
   const run = { ...facts, links: newest.flatMap((trace) => parseTraceparent(trace) ?? []) };
   const span = quietly(() => (chosen.tracer ? chosen.tracer.start(run) : startSegment(clock, run)));
   return {

@@ -6,8 +6,8 @@ import { xRayInvocation } from "./traceparent.js";
 import type { RunSpan, TracedRun } from "./tracer.js";
 
 /** X-Ray allows a trace 100 links, and ten runs share an invocation. */
-const MOST_LINKS = 10;
-const LONGEST_TEXT = 250;
+const MAX_LINKS = 10;
+const MAX_TEXT_LENGTH = 250;
 /** It is `host:port`, or `tcp:host:port udp:host:port`. */
 const UDP_ADDRESS = /(?:^|udp:)([^\s:]+):(\d+)(?!\S)/;
 
@@ -28,8 +28,8 @@ export function startSegment(clock: Clock, { job, key, attempt, events, links }:
         start_time: startMs / 1000,
         end_time: clock.now() / 1000,
         fault: outcome === "failed",
-        annotations: { job, key: key.slice(0, LONGEST_TEXT), attempt, events, outcome },
-        links: links.slice(0, MOST_LINKS).map(({ traceId, spanId }) => ({
+        annotations: { job, key: key.slice(0, MAX_TEXT_LENGTH), attempt, events, outcome },
+        links: links.slice(0, MAX_LINKS).map(({ traceId, spanId }) => ({
           trace_id: xRayId(traceId),
           id: spanId,
           attributes: { "aws.xray.reserved.reference_type": "parent" },

@@ -4,7 +4,7 @@ import { deadLetterQueue, rejectedQueue } from "../format/wiring.js";
 import type { Job } from "../job/define-job.js";
 import { assertSource, type Source } from "../job/define-source.js";
 import { type WrappedHandler, withJobs } from "../local/handlers.js";
-import { connect } from "../producer/offer.js";
+import { connect } from "../producer/command.js";
 import { deliver, type SourceReply } from "../producer/source-handler.js";
 import { type Duration, parseDuration } from "../support/duration.js";
 import { DebounceForError, type ErrorSummary, invalidArgument, quote } from "../support/errors.js";

@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
 const xml = (value) => value.replace(/[<&"]/g, (char) => `&#${char.charCodeAt(0)};`);
-const MOST_INVOKE_BYTES = 6 * 1024 * 1024;
+const MAX_INVOKE_BYTES = 6 * 1024 * 1024;
 
 /** `stacks` holds outputs by stack name, and `functions` handlers by function name. */
 export async function startControlPlane() {
@@ -26,7 +26,7 @@ export async function startControlPlane() {
   }
 
   async function invoke(name, body, reply) {
-    if (Buffer.byteLength(body) > MOST_INVOKE_BYTES) return reply.writeHead(413).end("{}");
+    if (Buffer.byteLength(body) > MAX_INVOKE_BYTES) return reply.writeHead(413).end("{}");
     try {
       reply.end(JSON.stringify(await plane.functions[name](JSON.parse(body))));
     } catch (error) {

@@ -31,14 +31,14 @@ interface Grant {
 }
 
 /** A shorter wait is spent in the invocation, since a timer cannot be that exact. */
-const LONGEST_SLEEP_MS = 2000;
+const MAX_SLEEP_MS = 2000;
 /** A run whose ticket came too late has had its wait in the line, and goes behind the other tickets. */
-const LONGEST_TICKET_SLEEP_MS = 6000;
+const MAX_TICKET_SLEEP_MS = 6000;
 /** For the write that books a start. */
 const SLACK_MS = 50;
-const MOST_ASKS = 4;
+const MAX_ASKS = 4;
 /** Past these, a line serves better than a race: it admits many in one write. */
-const MOST_LOSSES = { direct: 3, ticket: 10 };
+const MAX_LOSSES = { direct: 3, ticket: 10 };
 
 /** Resolves at a moment when every limit lets the run start, or with the reason to park it. */
 export async function admit(backend: Backend, request: Request): Promise<Refusal | undefined> {
@@ -66,7 +66,7 @@ export async function admit(backend: Backend, request: Request): Promise<Refusal
 
   let refusal: Refusal | undefined;
   let hasBooked = false;
-  for (let asks = 0; asks < MOST_ASKS && !refusal; asks++) {
+  for (let asks = 0; asks < MAX_ASKS && !refusal; asks++) {
     giveUp((latestMs) => latestMs < clock.now());
     const terms = { ...request, shares, grant, hasTurn: issued.length > 0 || asks > 0, slackMs: SLACK_MS * 4 ** asks };
     const answer = await change(backend, shares, spare, (ledger) => ask(ledger, terms));
@@ -96,10 +96,7 @@ interface Terms extends Request {
 /** Books all that the grant lacks, or nothing. */
 function ask(ledger: Ledger, { shares, grant, hasTurn, slackMs, lease, latestStartMs }: Terms): Grant | Refusal {
   const { nowMs, losses } = ledger;
-  const lastMs = Math.min(
-    nowMs + (hasTurn ? LONGEST_TICKET_SLEEP_MS : LONGEST_SLEEP_MS),
-    Math.max(nowMs, latestStartMs),
-  );
+  const lastMs = Math.min(nowMs + (hasTurn ? MAX_TICKET_SLEEP_MS : MAX_SLEEP_MS), Math.max(nowMs, latestStartMs));
   const isHeld = (share: Share) => ledger.use(share).bookings.some(([, , id]) => id === lease.id);
   const lacking = shares.filter((share) => !grant.latestMs.has(share) && !isHeld(share));
   let atMs = Math.max(nowMs, grant.atMs);
@@ -112,7 +109,7 @@ function ask(ledger: Ledger, { shares, grant, hasTurn, slackMs, lease, latestSta
       return { share, untilMs: Math.max(nowMs, roomMs) };
     atMs = Math.max(atMs, roomMs);
   }
-  if (lacking[0] && losses >= MOST_LOSSES[hasTurn ? "ticket" : "direct"]) return { share: lacking[0], untilMs: nowMs };
+  if (lacking[0] && losses >= MAX_LOSSES[hasTurn ? "ticket" : "direct"]) return { share: lacking[0], untilMs: nowMs };
 
   const latestMs = new Map(grant.latestMs);
   for (const share of lacking) {
@@ -180,7 +177,7 @@ function change<T>(
       await ledger.load(changes.flatMap((each) => [...each.shares, ...each.spare.map(([share]) => share)]));
       for (const [share, booking] of changes.flatMap((each) => each.spare)) {
         // A start is not worth a long race: that would keep the line's own pass from its write.
-        if (share.limit.perMs === undefined || ledger.losses < MOST_LOSSES.ticket) ledger.unbook(share, booking);
+        if (share.limit.perMs === undefined || ledger.losses < MAX_LOSSES.ticket) ledger.unbook(share, booking);
       }
       return changes.map((each) => each.step(ledger));
     }),

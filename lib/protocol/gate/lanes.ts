@@ -14,7 +14,7 @@ export interface Lane {
 }
 
 const FIRST_PAGE = 16;
-const LARGEST_PAGE = 1000;
+const MAX_PAGE = 1000;
 
 export class Lanes {
   readonly #backend: Backend;
@@ -50,7 +50,7 @@ export class Lanes {
 
   async run(lane: Lane, index: number): Promise<ParkedRun | undefined> {
     while (lane.rest && index >= lane.runs.length) {
-      const size = Math.min(LARGEST_PAGE, Math.max(FIRST_PAGE, 2 * lane.runs.length));
+      const size = Math.min(MAX_PAGE, Math.max(FIRST_PAGE, 2 * lane.runs.length));
       const { rows, rest } = await this.#backend.table.page<ParkedRun>(lane.rest, size);
       lane.runs.push(...rows);
       lane.rest = rest;

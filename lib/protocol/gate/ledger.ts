@@ -40,7 +40,7 @@ interface Draft {
   booked: Booking[];
 }
 
-const MOST_LOSSES = 30;
+const MAX_LOSSES = 30;
 /** A plan that took longer than this, for its reads, is made again with a fresh time. */
 const STALE_MS = 250;
 const TTL_MARGIN_MS = 5 * 60_000;
@@ -79,7 +79,7 @@ export async function changeLimits<T>(backend: Backend, plan: (ledger: Ledger) =
     return hasWon;
   }
 
-  for (let losses = 0, isFirst = true; losses <= MOST_LOSSES; isFirst = false) {
+  for (let losses = 0, isFirst = true; losses <= MAX_LOSSES; isFirst = false) {
     const nowMs = runtime.clock.now();
     const drafts = new Map<string, Draft>();
     const draftOf = (pk: string): Draft => {
@@ -132,7 +132,7 @@ export async function changeLimits<T>(backend: Backend, plan: (ledger: Ledger) =
   }
   throw new DebounceForError(
     "TIMEOUT",
-    `A limit of job "${job.name}" was changed by others ${MOST_LOSSES} times in a row.`,
+    `A limit of job "${job.name}" was changed by others ${MAX_LOSSES} times in a row.`,
   );
 }
 

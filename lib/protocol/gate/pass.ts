@@ -13,13 +13,13 @@ import { Lanes } from "./lanes.js";
 import { changeLimits } from "./ledger.js";
 import { sharesOf } from "./limits.js";
 import { readStop } from "./pause.js";
-import { MOST_TICKETS, type Pass, planPass } from "./plan.js";
+import { MAX_TICKETS, type Pass, planPass } from "./plan.js";
 
 /** A pass that outlives it can only waste tickets. */
 export const PASS_LEASE_MS = 20_000;
 const READ_MS = 5000;
 /** A line looks again this often at least, so that a raised limit takes effect. */
-const LONGEST_SLEEP_MS = 1000 * MAX_DELAY_SECONDS;
+const MAX_SLEEP_MS = 1000 * MAX_DELAY_SECONDS;
 /** A ticket for a rate comes this much early, and its run waits for the moment in its invocation. */
 const EARLY_MS = 500;
 const FEW_TICKETS = 10;
@@ -44,7 +44,7 @@ export async function passLine(backend: Backend, claim: Claim, line: string): Pr
 
   const aftermath = { consumed: 0, ran: [], cursor };
   if (dueAtMs === undefined) return settle(backend, claim, aftermath);
-  const latestMs = line === CALENDAR_LINE ? Infinity : clock.now() + LONGEST_SLEEP_MS;
+  const latestMs = line === CALENDAR_LINE ? Infinity : clock.now() + MAX_SLEEP_MS;
   return retry(backend, claim, aftermath, { dueAtMs: Math.min(dueAtMs, latestMs) });
 }
 
@@ -62,8 +62,8 @@ async function plan(backend: Backend, head: Head, line: string): Promise<Pass> {
   const range = { pk: head.pk, from: PARKED_PREFIX, to: PARKED_PREFIX + LAST };
   for await (const run of backend.table.range<ParkedRun>(range, 16)) {
     const { dueAtMs: atMs = nowMs } = run;
-    if (tickets.length === MOST_TICKETS) return { tickets, dueAtMs: nowMs };
-    if (atMs > nowMs + LONGEST_SLEEP_MS) return { tickets, dueAtMs: atMs - LONGEST_SLEEP_MS / 3 };
+    if (tickets.length === MAX_TICKETS) return { tickets, dueAtMs: nowMs };
+    if (atMs > nowMs + MAX_SLEEP_MS) return { tickets, dueAtMs: atMs - MAX_SLEEP_MS / 3 };
     tickets.push({ run, ticket: { id: run.token, atMs } });
   }
   return { tickets };
@@ -73,7 +73,7 @@ async function plan(backend: Backend, head: Head, line: string): Promise<Pass> {
 export async function giveUpTurns(backend: Backend, { pk }: Head, line: string): Promise<void> {
   const { table, job } = backend;
   if (line === CALENDAR_LINE) return;
-  const { rows } = await table.page<ParkedRun>({ pk, from: PARKED_PREFIX, to: PARKED_PREFIX + LAST }, MOST_TICKETS);
+  const { rows } = await table.page<ParkedRun>({ pk, from: PARKED_PREFIX, to: PARKED_PREFIX + LAST }, MAX_TICKETS);
   const shares = rows.flatMap(({ keyId, demand }) => sharesOf(job, keyId, demand));
   await changeLimits(backend, async (ledger) => {
     await ledger.load(shares);

@@ -18,19 +18,19 @@ export interface Pass {
   cursor?: string;
 }
 
-export const MOST_TICKETS = 1000;
+export const MAX_TICKETS = 1000;
 /** A rate's tickets are for times from this far ahead, so that they arrive in time… */
 const LEAD_MS = 1000;
 /** …to this far. Nobody can cancel or overtake a run within that. */
 const HORIZON_MS = 5000;
-const MOST_LOSSES = 10;
+const MAX_LOSSES = 10;
 
 export async function planPass(backend: Backend, ledger: Ledger, line: string, lanes: Lanes, readUntilMs: number) {
   const { job, runtime } = backend;
   const { nowMs } = ledger;
   const left: ParkedRun[] = [];
   const pass: Pass = { tickets: [], left };
-  if (ledger.losses >= MOST_LOSSES) return { ...pass, dueAtMs: nowMs };
+  if (ledger.losses >= MAX_LOSSES) return { ...pass, dueAtMs: nowMs };
   const isSelf = (waiter: Waiter) => waiter.job === job.name && waiter.line === line;
   const sharesFor = ({ keyId, demand }: ParkedRun) => sharesOf(job, keyId, demand);
   const seen = new Map<string, Share>();
@@ -75,7 +75,7 @@ export async function planPass(backend: Backend, ledger: Ledger, line: string, l
       if (shares.some(({ pk }) => !ledger.has(pk)))
         await ledger.load(lanes.known.flatMap(({ runs }) => runs).flatMap(sharesFor));
       for (const share of shares) seen.set(share.pk, share);
-      if (pass.tickets.length + left.length === MOST_TICKETS || runtime.clock.now() > readUntilMs) {
+      if (pass.tickets.length + left.length === MAX_TICKETS || runtime.clock.now() > readUntilMs) {
         const [widest] = shares;
         if (widest && !blocked.has(widest.pk)) blocked.set(widest.pk, { cost: widest.cost, dueAtMs: nowMs });
         pass.dueAtMs = nowMs;

@@ -27,7 +27,7 @@ export const TURN_MS = 5000;
 /** A line comes this long before a rate has room, so that its tickets arrive in time. */
 export const AHEAD_MS = 3000;
 /** Keeps a rate's row to one write unit, whatever the limit. */
-const MOST_BOOKINGS = 40;
+const MAX_BOOKINGS = 40;
 /** Costs may be fractions, whose sums are not exact. */
 const EPSILON = 1e-9;
 
@@ -73,7 +73,7 @@ export function book({ bookings }: Use, booking: Booking): void {
   const before = bookings[index];
   if (id === undefined && before?.[0] === untilMs) before[1] += cost;
   else if (cost > 0) bookings.splice(index + 1, 0, [...booking]);
-  if (id !== undefined || bookings.length <= MOST_BOOKINGS) return;
+  if (id !== undefined || bookings.length <= MAX_BOOKINGS) return;
 
   // Merging counts the earlier runs as if they had started later: never too many, at the price of a longer wait.
   const prices = bookings

@@ -7,10 +7,10 @@ import { hasOrder, isOlder, latestOf, orderEntries } from "../../policies/order.
 import type { Retry } from "../../policies/retry.js";
 import { notOlder } from "../head.js";
 import { writeOnce } from "../late-writes.js";
-import { eventFields, lifetimeOf, type NewEvent, type Outcome, removing } from "../stored-event.js";
+import { eventFields, lifetimeOf, type NewEvent, type PublishOutcome, removing } from "../stored-event.js";
 
 export interface StoredItem {
-  outcome: Outcome;
+  outcome: PublishOutcome;
   /** No event of its key was in the set before. */
   isNew: boolean;
   /** It relies on an item in the set, so it is safe only once the set has been announced. */

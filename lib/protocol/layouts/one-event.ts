@@ -7,11 +7,11 @@ import { hasOrder, isOlder } from "../../policies/order.js";
 import { fateOf } from "../../policies/retry.js";
 import { type Aftermath, type Claim, carryOn, publish, retry, settle } from "../head.js";
 import { isSuspect } from "../state.js";
-import type { NewEvent, Outcome } from "../stored-event.js";
+import type { NewEvent, PublishOutcome } from "../stored-event.js";
 import { ensureTimer } from "../timers.js";
 import { countEnded, failuresAfter, type StoredEvent, type Work } from "./work.js";
 
-export async function putEvent(backend: Backend, address: Address, event: NewEvent): Promise<Outcome> {
+export async function putEvent(backend: Backend, address: Address, event: NewEvent): Promise<PublishOutcome> {
   const { row: head, isStored } = await publish(backend, tableKey(address), event);
   // An event that was turned away relies on the one that waits, whose publisher may have died before sending.
   if (isWaiting(head)) await ensureTimer(backend, address, head, event.token);

@@ -27,7 +27,7 @@ const WRITE_UNITS_PER_MS = 0.5;
 /** For a sequence, whose items are removed one after another. */
 const MS_PER_WRITE = 8;
 /** While every run fails, new events wait up to this long, and so do not each cause a read of all that has failed. */
-const LONGEST_BREAK_MS = 60_000;
+const MAX_BREAK_MS = 60_000;
 const AFTER_FAULT_MS = 5000;
 
 interface Taken {
@@ -47,7 +47,7 @@ export async function takeItems(backend: Backend, claim: Claim): Promise<Work> {
     events: rulesOf(backend.job).layout === "set" ? events.sort((a, b) => a.lastAtMs - b.lastAtMs) : events,
     outdated: [...outdated],
     hasMore: taken.hasMore,
-    finish: (patient, result, tally) => finish(patient, claim, taken, result, tally),
+    finish: (withRetriesUntil, result, tally) => finish(withRetriesUntil, claim, taken, result, tally),
   };
 }
 
@@ -104,7 +104,7 @@ async function finish(backend: Backend, claim: Claim, taken: Taken, result: RunR
   const nowMs = runtime.clock.now();
   const failures = step.blame === "none" ? head.failures : failuresAfter(head, result);
   const isDown = step.blame === "attempt" && wholeFailure && (failures ?? 0) >= 2 && !judged[0]?.isolated;
-  const breakMs = isDown && (hasMore || taken.dueTimes.length > 0) && Math.min(LONGEST_BREAK_MS, backoffMs(job, 1, 0));
+  const breakMs = isDown && (hasMore || taken.dueTimes.length > 0) && Math.min(MAX_BREAK_MS, backoffMs(job, 1, 0));
   const waitMs = fault ? AFTER_FAULT_MS : rulesOf(job).batchSize && breakMs;
   // The head counts items as they are announced. Having seen the whole set, we know better.
   const fresh = items.filter((item) => !item.attempts).length;

@@ -15,7 +15,7 @@ export interface EventLog {
   skipped: { rows: number; first: string } | undefined;
 }
 
-const MOST_EVENTS = 10_000_000;
+const MAX_EVENTS = 10_000_000;
 
 /** Takes rows in any order from any format. */
 export class Collector {
@@ -48,8 +48,7 @@ export class Collector {
     if (number === this.#keyNumbers.size) this.#keyNumbers.set(text, number);
     this.#keyOfEvent.push(number);
     const events = this.#timesMs.push(atMs);
-    if (events > MOST_EVENTS)
-      throw invalidArgument("The log has more than 10 million events. Replay a shorter period.");
+    if (events > MAX_EVENTS) throw invalidArgument("The log has more than 10 million events. Replay a shorter period.");
     if (events % 10_000 === 0) this.options.onProgress?.({ stage: "reading", events });
   }
 

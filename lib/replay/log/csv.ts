@@ -4,7 +4,7 @@ import { parse } from "csv-parse/sync";
 import { DebounceForError, invalidArgument, quote } from "../../support/errors.js";
 import type { Collector } from "./collector.js";
 import { candidatesFor } from "./columns.js";
-import { LONGEST_TEXT } from "./text.js";
+import { MAX_TEXT_LENGTH } from "./text.js";
 import { BadRow } from "./time.js";
 
 const DELIMITERS = [",", ";", "\t", "|"];
@@ -63,7 +63,7 @@ export async function readCsv(opening: string[], rest: AsyncIterable<string>, in
     yield text;
   }
   const format = { delimiter, record_delimiter: "\n", trim: true, skip_empty_lines: true, relax_column_count: true };
-  await pipeline(belowHeader, new Reader({ ...format, max_record_size: LONGEST_TEXT }).resume()).catch((cause) => {
+  await pipeline(belowHeader, new Reader({ ...format, max_record_size: MAX_TEXT_LENGTH }).resume()).catch((cause) => {
     if (!(cause instanceof CsvError)) throw cause;
     // A quote that is never closed is noticed only far below, so this names the line that its record starts on.
     const problem = `Line ${headerLine + filledLines + Number(cause.empty_lines) + 1}: a quote is out of place or not closed.`;

@@ -1,7 +1,7 @@
 import { jsonOrText } from "../../format/messages.js";
 import { DebounceForError, invalidArgument, quote } from "../../support/errors.js";
 import type { Collector } from "./collector.js";
-import { LONGEST_TEXT } from "./text.js";
+import { MAX_TEXT_LENGTH } from "./text.js";
 import { BadRow } from "./time.js";
 
 const ONE_TO_A_LINE =
@@ -35,7 +35,7 @@ export async function readJsonDocument(opening: string[], rest: AsyncIterable<st
   let text = opening.join("\n");
   for await (const line of rest) {
     text += `\n${line}`;
-    if (text.length > LONGEST_TEXT) throw invalidArgument("The JSON is over 64 MB. Make it JSON Lines: jq -c '.[]'");
+    if (text.length > MAX_TEXT_LENGTH) throw invalidArgument("The JSON is over 64 MB. Make it JSON Lines: jq -c '.[]'");
   }
   const document = jsonOrText(text);
   const { results = document, status = "Complete" } = Object(document);

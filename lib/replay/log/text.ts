@@ -7,7 +7,7 @@ import { invalidArgument, quote } from "../../support/errors.js";
 export type TextSource = string | AsyncIterable<Uint8Array | string>;
 
 /** The most text that is held at once: a line, a CSV record or a JSON document. */
-export const LONGEST_TEXT = 64 * 1024 * 1024;
+export const MAX_TEXT_LENGTH = 64 * 1024 * 1024;
 
 /** Gives `read` the lines, and closes the source however that ends. */
 export async function withLines<Result>(
@@ -32,7 +32,8 @@ async function* decode(source: TextSource, encoding = "utf-8"): AsyncGenerator<s
     for await (const chunk of typeof source === "string" ? createReadStream(source) : source) {
       const text = typeof chunk === "string" ? chunk : decoder.decode(chunk, { stream: true });
       lineLength = /[\r\n]/.test(text) ? 0 : lineLength + text.length;
-      if (lineLength > LONGEST_TEXT) throw invalidArgument("A line is longer than 64 MB. Write one event to a line.");
+      if (lineLength > MAX_TEXT_LENGTH)
+        throw invalidArgument("A line is longer than 64 MB. Write one event to a line.");
       // JSON's strings may hold these two, and newer releases of readline end a line at them.
       yield text.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029");
     }

@@ -2,7 +2,7 @@ import { count, plural, repeatsWindows, span, utc } from "../format.js";
 import type { BusyKey, SettingResult } from "../result.js";
 import { at, html, type Markup } from "./markup.js";
 
-const LONGEST_KEY = 300;
+const MAX_KEY_LENGTH = 300;
 
 /** One key: a lane of its events, and below it a lane of waits and runs for each setting. */
 export function timeline({ key, events, runs, timeline }: BusyKey, settings: SettingResult[]): Markup {
@@ -36,7 +36,7 @@ export function timeline({ key, events, runs, timeline }: BusyKey, settings: Set
 
 /** A browser would hide control characters, and a direction override would make one key read as another. */
 function visible(key: string): string {
-  const short = key.length > LONGEST_KEY ? `${key.slice(0, LONGEST_KEY)}…` : key;
+  const short = key.length > MAX_KEY_LENGTH ? `${key.slice(0, MAX_KEY_LENGTH)}…` : key;
   return short.replace(/[\p{Control}\p{Bidi_Control}\p{Surrogate}]/gu, (char) => `<U+${hex(char)}>`);
 }
 

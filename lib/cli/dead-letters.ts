@@ -1,11 +1,11 @@
-import * as admin from "../admin/letters.js";
+import * as admin from "../admin/dead-letters.js";
 import type { Coverage } from "../admin/read-queue.js";
 import { rejected } from "../admin/rejected.js";
 import { plural } from "../replay/format.js";
 import { groupBy } from "../support/collections.js";
 import type { AwsFlags } from "./apps.js";
 import { connect } from "./backends.js";
-import { reportLetters, reportRejected } from "./letters-report.js";
+import { reportLetters, reportRejected } from "./dead-letters-report.js";
 import { EXIT, explain, interruption, longWork, print, tell } from "./output.js";
 
 type Flags = AwsFlags & admin.RedriveOptions;

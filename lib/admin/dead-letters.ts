@@ -63,7 +63,7 @@ export interface Letters extends Coverage {
 
 export const DEFAULT_LISTED = 100;
 /** After this many, AWS is taken to be down or to refuse us. */
-const MOST_FAILURES = 20;
+const MAX_FAILURES = 20;
 
 export function dead(backend: Backend, options: DeadOptions, listed?: number): Promise<Letters> {
   return redrive(backend, { ...options, limit: options.limit ?? DEFAULT_LISTED, dryRun: true }, listed);
@@ -110,7 +110,7 @@ export async function redrive(backend: Backend, options: RedriveOptions, listed 
     }
   }
 
-  const isEnough = () => skipped > 0 || failures >= MOST_FAILURES;
+  const isEnough = () => skipped > 0 || failures >= MAX_FAILURES;
   const queueUrl = deadLetterQueue(wiring.queuePrefix, job.name);
   const { complete, unread } = await readQueue(runtime, queueUrl, { ...options, isEnough }, visit);
   letters.sort((a, b) => a.failedAtMs - b.failedAtMs);

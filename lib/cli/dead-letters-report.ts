@@ -1,4 +1,4 @@
-import type { Letter, LetterOutcome, Letters, RedriveOptions } from "../admin/letters.js";
+import type { Letter, LetterOutcome, Letters, RedriveOptions } from "../admin/dead-letters.js";
 import type { Coverage } from "../admin/read-queue.js";
 import type { RejectedRecord, RejectedRecords } from "../admin/rejected.js";
 import type { Total } from "../admin/totals.js";
@@ -21,10 +21,10 @@ const OUTCOMES: Record<LetterOutcome, [string, string?]> = {
   unreadable: ["kept, as it is no message of this job", "would stay, as it is no message of this job"],
   failed: ["kept after an error; it is safe to try again", "could not be checked"],
 };
-const LONGEST_ERROR = 160;
+const MAX_ERROR_LENGTH = 160;
 /** With these, a report fits on a screen. */
-const MOST_ROWS = 20;
-const MOST_ERRORS = 10;
+const MAX_ROWS = 20;
+const MAX_ERRORS = 10;
 
 export function reportLetters(result: Letters, flags: RedriveOptions): string[] {
   const { job, letters, totals } = result;
@@ -78,7 +78,7 @@ function rowsOf<Row>(
   { limit, payloads }: RedriveOptions,
   payloadOf: (row: Row) => unknown,
 ): string[] {
-  const shown = payloads ? rows : rows.slice(0, limit ?? MOST_ROWS);
+  const shown = payloads ? rows : rows.slice(0, limit ?? MAX_ROWS);
   const [titles = "", ...lines] = table(columns, shown).split("\n");
   // A payload can be of any width, so it gets a line of its own below its row.
   const below = shown.map(payloadOf).map((payload) => (payload === undefined ? [] : `  ${JSON.stringify(payload)}`));
@@ -93,10 +93,10 @@ function byError<Row extends Total>(totals: Row[], others: Column<NoInfer<Row>>[
     ...others,
     { title: "Errors like", cell: errorOf },
   ];
-  const rest = sum(totals.slice(MOST_ERRORS));
+  const rest = sum(totals.slice(MAX_ERRORS));
   return [
     "",
-    table(columns, totals.slice(0, MOST_ERRORS)),
+    table(columns, totals.slice(0, MAX_ERRORS)),
     ...(rest ? [`… and ${count(rest)} with other errors.`] : []),
     "",
   ];
@@ -105,5 +105,5 @@ function byError<Row extends Total>(totals: Row[], others: Column<NoInfer<Row>>[
 function errorOf({ error, outcome }: Pick<Total, "error"> & { outcome?: LetterOutcome }): string {
   if (!error) return outcome === "unreadable" ? "" : "(a timer that SQS gave up on)";
   const text = `${error.name}: ${error.message}`;
-  return text.length > LONGEST_ERROR ? `${text.slice(0, LONGEST_ERROR)}…` : text;
+  return text.length > MAX_ERROR_LENGTH ? `${text.slice(0, MAX_ERROR_LENGTH)}…` : text;
 }

@@ -15,15 +15,15 @@ import type { SpanIds } from "../telemetry/traceparent.js";
 import { currentSpan } from "../telemetry/tracer.js";
 
 /** A publish or a cancel that has passed every check, and has not been written yet. */
-export type Offer = Publication | Cancellation;
+export type Command = PublishCommand | CancelCommand;
 
-interface Offered extends Keys {
+interface CommandFields extends Keys {
   backend: Backend;
   /** When its source sent it. */
   sent?: SourceTime;
 }
 
-export interface Publication extends Offered {
+export interface PublishCommand extends CommandFields {
   json: string;
   version: Order;
   timing: EventTiming & { hops?: number };
@@ -31,14 +31,14 @@ export interface Publication extends Offered {
   span?: SpanIds;
 }
 
-export interface Cancellation extends Offered {
+export interface CancelCommand extends CommandFields {
   json?: undefined;
   cancels: Selector;
-  /** It comes with the offer, so that a bundle which never cancels does not hold it. */
+  /** It comes with the command, so that a bundle which never cancels does not hold it. */
   apply(backend: Backend, cancels: Selector, sent?: SourceTime): Promise<unknown>;
 }
 
-export const orderOfOffer = ({ backend, version, sent }: Publication): Order =>
+export const orderOfCommand = ({ backend, version, sent }: PublishCommand): Order =>
   orderOf(rulesOf(backend.job), version, sent);
 
 export function connect(job: Job, caller: string): Backend {
@@ -47,7 +47,12 @@ export function connect(job: Job, caller: string): Backend {
 }
 
 /** Reads the payload before it first yields, so the caller may change the object afterwards. */
-export async function makeOffer(backend: Backend, job: Job, payload: unknown, when?: unknown): Promise<Publication> {
+export async function makePublishCommand(
+  backend: Backend,
+  job: Job,
+  payload: unknown,
+  when?: unknown,
+): Promise<PublishCommand> {
   const { clock, hops } = backend.runtime;
   const nowMs = clock.now();
   const timing = inChain(job.settings.policy, parseTiming(job.settings, when, nowMs), hops, nowMs);
