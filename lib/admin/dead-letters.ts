@@ -1,10 +1,12 @@
 import type { Backend } from "../aws/backend.js";
 import { send } from "../aws/queue.js";
-import { batchItemRow, keyIdOf, shownKey } from "../format/address.js";
-import { type DeadLetter, decodeMessage, type Timer } from "../format/messages.js";
+import { keyedItemRow, keyIdOf, shownKey } from "../format/address.js";
+import { decodeMessage } from "../format/decode-message.js";
+import type { DeadLetter, HeadMessage } from "../format/messages.js";
 import { deadLetterQueue, timerQueue } from "../format/wiring.js";
 import type { Key } from "../job/select.js";
-import { type Redriven, redriveLetter, redriveToken } from "../protocol/layouts/redrive.js";
+import type { Redriven } from "../protocol/drivers/driver.js";
+import { redriveDeadLetter, redriveToken } from "../protocol/redrive.js";
 import { type ErrorSummary, summarize } from "../support/errors.js";
 import type { LongWork, PayloadOption } from "./options.js";
 import { type Coverage, type Received, readQueue } from "./read-queue.js";
@@ -97,11 +99,11 @@ export async function redrive(backend: Backend, options: RedriveOptions, listed 
     totals.add({ outcome: letter.outcome }, letter.error, letter.key);
   }
 
-  async function act(received: Received, message: DeadLetter | Timer, letter: Letter): Promise<void> {
+  async function act(received: Received, message: DeadLetter | HeadMessage, letter: Letter): Promise<void> {
     try {
       if (message.type === "dead-letter") {
         if (!dryRun) written.add(redriveToken(message));
-        letter.outcome = await redriveLetter(backend, message, dryRun);
+        letter.outcome = await redriveDeadLetter(backend, message, dryRun);
       } else if (!dryRun) await send(runtime, timerQueue(wiring.queuePrefix, job.name), received.body);
       if (!dryRun && (letter.outcome === "redriven" || letter.outcome === "superseded")) await received.remove();
     } catch (error) {
@@ -117,22 +119,22 @@ export async function redrive(backend: Backend, options: RedriveOptions, listed 
   return { job: job.name, letters, totals: totals.all, complete, unread: unread + skipped };
 }
 
-function isOfKey({ job }: Backend, message: DeadLetter | Timer, key: string): boolean {
+function isOfKey({ job }: Backend, message: DeadLetter | HeadMessage, key: string): boolean {
   if (job.policy.kind !== "batch") return message.keyId === keyIdOf(key);
-  return message.type === "dead-letter" && message.item === batchItemRow(key);
+  return message.type === "dead-letter" && message.item === keyedItemRow(key);
 }
 
 function describe(
   { job }: Backend,
   { messageId, body, sentAtMs }: Received,
-  message: DeadLetter | Timer | undefined,
+  message: DeadLetter | HeadMessage | undefined,
   { payloads }: PayloadOption,
 ): Letter {
   const facts = { messageId, failedAtMs: sentAtMs };
   if (!message) return { ...facts, type: "unreadable", ...(payloads && { payload: body }), outcome: "unreadable" };
   const runKey = shownKey(message.keyId);
   const names = job.policy.kind === "batch" ? { group: runKey || undefined } : { key: runKey };
-  if (message.type === "timer") return { ...facts, type: "timer", ...names, outcome: "redriven" };
+  if (message.type !== "dead-letter") return { ...facts, type: "timer", ...names, outcome: "redriven" };
 
   const { key = names.key, failedAtMs, attempts, error, payload } = message;
   const shown = { ...names, key, failedAtMs, attempts, error, ...(payloads && { payload }) };

@@ -1,6 +1,7 @@
 import type { Backend } from "../aws/backend.js";
-import { pastRow, tableKey } from "../format/address.js";
-import { type DeadLetter, decodeMessage } from "../format/messages.js";
+import { tableKey, tombstoneRow } from "../format/address.js";
+import { decodeMessage } from "../format/decode-message.js";
+import type { DeadLetter } from "../format/messages.js";
 import { unpack } from "../format/packing.js";
 import { rejectedQueue } from "../format/wiring.js";
 import type { Timing } from "../job/options.js";
@@ -63,7 +64,7 @@ export async function drainLeftover(app: Backend, name: string, options: DrainOp
 
   async function takeLetter(letter: DeadLetter): Promise<boolean> {
     const last = await app.table.get<JobRow>(
-      tableKey({ ...letter, row: letter.item ? pastRow(letter.item) : letter.row }),
+      tableKey({ ...letter, row: letter.item ? tombstoneRow(letter.item) : letter.row }),
     );
     if (!last || last.token === letter.token) return tryPublish(letter.payload);
     result.superseded++;

@@ -2,10 +2,11 @@ import type { Backend } from "../aws/backend.js";
 import { SET_ROW, tableKey } from "../format/address.js";
 import { type Head, isWaiting } from "../format/rows.js";
 import type { Selector } from "../job/select.js";
+import { type Backlog, eventsOf } from "../protocol/drivers/backlog.js";
+import { driverFor } from "../protocol/drivers/index.js";
+import { flushItem } from "../protocol/drivers/items.js";
+import { notifySet } from "../protocol/drivers/notify-set.js";
 import { flush as flushHead } from "../protocol/head.js";
-import { type Backlog, eventsOf, find } from "../protocol/layouts/find.js";
-import { flushItem } from "../protocol/layouts/items.js";
-import { announceItems } from "../protocol/layouts/set.js";
 import { isLeased } from "../protocol/state.js";
 import { addTimer } from "../protocol/timers.js";
 import { inParallel } from "../support/collections.js";
@@ -20,7 +21,7 @@ export interface FlushResult {
 }
 
 export async function flush(backend: Backend, selector: Selector): Promise<FlushResult> {
-  return flushBacklogs((await find(backend, selector)).backlogs, () => true);
+  return flushBacklogs((await driverFor(backend.job).find(backend, selector)).backlogs, () => true);
 }
 
 /** Ends every backoff and `retryAfter` of the job. A window or a delay is no sign of an outage, and stays. */
@@ -46,7 +47,7 @@ async function flushBacklogs(backlogs: Backlog[], isFlushed: (item: Head) => boo
     const head = await flushBacklog(backlog);
     if (!head) return;
     if (isLeased(head, backend.runtime.clock.now())) result.running = true;
-    if (head.flushedAtMs !== undefined) result.flushed += events - timed.filter((item) => !isFlushed(item)).length;
+    if (head.dueSinceMs !== undefined) result.flushed += events - timed.filter((item) => !isFlushed(item)).length;
   });
   return result;
 }
@@ -55,7 +56,7 @@ async function flushBacklogs(backlogs: Backlog[], isFlushed: (item: Head) => boo
 async function flushBacklog({ backend, address, head: read, items }: Backlog): Promise<Head | undefined> {
   const { table, runtime } = backend;
   const key = tableKey(address);
-  if (!read) await announceItems(backend, address, items.length);
+  if (!read) await notifySet(backend, address, items.length);
 
   for (let head = read ?? (await table.get<Head>(key)); isWaiting(head); head = await table.get<Head>(key)) {
     // Its only event is running. A flush would stay in the row, and cut short the backoff if that run fails.

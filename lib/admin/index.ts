@@ -1,7 +1,7 @@
 import type { Job } from "../job/define-job.js";
 import { type Key, type KeyOptions, selectorOf } from "../job/select.js";
 import { connect } from "../producer/command.js";
-import { pauseJob } from "../protocol/gate/pause.js";
+import { pauseJob } from "../protocol/limiter/pause.js";
 import * as letters from "./dead-letters.js";
 import { type Drained, type DrainOptions, drainLeftover as drain } from "./drain.js";
 import { type FlushResult, flush as flushKey, flushRetries } from "./flush.js";

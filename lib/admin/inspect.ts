@@ -5,10 +5,9 @@ import { RETENTION_MS } from "../job/limits.js";
 import type { KeyOptions, Selector } from "../job/select.js";
 import { rulesOf } from "../policies/index.js";
 import { latestOf, shownVersion } from "../policies/order.js";
-import { readStop } from "../protocol/gate/pause.js";
-import { CANCELLED } from "../protocol/head.js";
-import { find } from "../protocol/layouts/find.js";
-import { isSuspect } from "../protocol/state.js";
+import { driverFor } from "../protocol/drivers/index.js";
+import { readStop } from "../protocol/limiter/pause.js";
+import { hasCrashed, isLeased, wasCancelled } from "../protocol/state.js";
 import { inParallel } from "../support/collections.js";
 import type { PayloadOption } from "./options.js";
 import { type Wait, waitsOf } from "./waits.js";
@@ -47,12 +46,15 @@ export interface Inspection {
 const MAX_LISTED = 20;
 
 export async function inspect(backend: Backend, selector: Selector, options: PayloadOption): Promise<Inspection> {
-  const [{ backlogs, settled }, stop] = await Promise.all([find(backend, selector), readStop(backend)]);
-  const { layout, batchSize } = rulesOf(backend.job);
+  const [{ backlogs, settled }, stop] = await Promise.all([
+    driverFor(backend.job).find(backend, selector),
+    readStop(backend),
+  ]);
+  const { isOrdered, batchSize } = rulesOf(backend.job);
   const nowMs = backend.runtime.clock.now();
   const found = backlogs.flatMap((backlog) => {
     const { head } = backlog;
-    const afterCrash = head !== undefined && isSuspect(head) && (head.leaseUntilMs ?? 0) <= nowMs;
+    const afterCrash = head !== undefined && hasCrashed(head) && !isLeased(head, nowMs);
     return waitsOf(backlog, stop, nowMs).map(({ event: row, ...wait }) => {
       const { lastAtMs: arrivedAtMs, count = 1, attempts = 0, lastError } = row;
       const facts = {
@@ -66,7 +68,7 @@ export async function inspect(backend: Backend, selector: Selector, options: Pay
       return { row, shown: { ...wait, ...facts } as WaitingEvent };
     });
   });
-  if (layout !== "sequence") found.sort((a, b) => a.shown.arrivedAtMs - b.shown.arrivedAtMs);
+  if (!isOrdered) found.sort((a, b) => a.shown.arrivedAtMs - b.shown.arrivedAtMs);
   const listed = found.slice(0, MAX_LISTED);
   await inParallel(options.payloads ? listed : [], async ({ row, shown }) => {
     const current = await backend.table.get<Head>(row);
@@ -75,7 +77,7 @@ export async function inspect(backend: Backend, selector: Selector, options: Pay
 
   const rows = [...settled, ...backlogs.flatMap(({ head, items }) => [...(head ? [head] : []), ...items])];
   const keepUntilMs = rows.reduce((latest, row) => Math.max(latest, row.keepUntilMs ?? 0), 0);
-  const isCancelled = rows.some(({ token }) => token.startsWith(CANCELLED));
+  const isCancelled = rows.some(wasCancelled);
   const isWholeSet = batchSize !== undefined && selector.key === undefined;
   return {
     state:

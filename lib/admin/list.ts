@@ -1,6 +1,6 @@
 import type { Backend } from "../aws/backend.js";
 import { shownKey } from "../format/address.js";
-import { readStop } from "../protocol/gate/pause.js";
+import { readStop } from "../protocol/limiter/pause.js";
 import type { LongWork } from "./options.js";
 import { scan } from "./scan.js";
 import { type Wait, waitsOf } from "./waits.js";

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import type { Backend } from "../aws/backend.js";
-import { decodeMessage, jsonOrText } from "../format/messages.js";
+import { decodeMessage, jsonOrText } from "../format/decode-message.js";
 import { rejectedQueue } from "../format/wiring.js";
 import type { ErrorSummary } from "../support/errors.js";
 import { DEFAULT_LISTED, type DeadOptions } from "./dead-letters.js";

@@ -1,10 +1,10 @@
+import assert from "node:assert";
 import type { Backend } from "../aws/backend.js";
-import { lineOf } from "../format/address.js";
-import { rulesOf } from "../policies/index.js";
-import { lineBackend } from "../protocol/gate/lines.js";
-import type { Backlog } from "../protocol/layouts/find.js";
-import { announceItems } from "../protocol/layouts/set.js";
-import { stateOf } from "../protocol/state.js";
+import { waitQueueOf } from "../format/address.js";
+import type { Backlog } from "../protocol/drivers/backlog.js";
+import { notifySet } from "../protocol/drivers/notify-set.js";
+import { wakeQueue } from "../protocol/limiter/wait-queue.js";
+import { dueRulesAt, type State, stateOf } from "../protocol/state.js";
 import { addTimer, forgetTimer } from "../protocol/timers.js";
 import { inParallel } from "../support/collections.js";
 import type { LongWork } from "./options.js";
@@ -28,49 +28,54 @@ export interface RepairOptions extends LongWork {
 export interface JobRepair {
   job: string;
   overdue: number;
-  /** Sets whose publisher wrote events and died before it announced them. */
+  /** Sets whose publisher wrote events and died before it notified the set's head. */
   unannounced: number;
   notYetOverdue: number;
 }
 
-/** A second timer is harmless: the first to arrive is recorded, and the other gives way. */
+/** A second timer does no harm: the first to arrive is recorded, and the other is dropped. */
 export async function repair(backends: readonly Backend[], options: RepairOptions): Promise<JobRepair[]> {
   const { overdueOnly, dryRun, onProgress, signal } = options;
   const none = { overdue: 0, unannounced: 0, notYetOverdue: 0 };
   const results = new Map(backends.map((backend) => [backend, { job: backend.job.name, ...none }]));
-  const { backlogs, lines } = await scan(backends, options, !overdueOnly);
-  const inLine = new Set(lines.flatMap(({ items }) => items.map(({ token }) => token)));
+  const { backlogs, waitQueues } = await scan(backends, options, !overdueOnly);
+  const entryIds = new Set(waitQueues.flatMap(({ items }) => items.map(({ token }) => token)));
   let count = 0;
 
-  await inParallel([...backlogs, ...lines], async (backlog) => {
+  await inParallel([...backlogs, ...waitQueues], async (backlog) => {
     signal?.throwIfAborted();
-    const { address, head, items } = backlog;
-    const backend = lineOf(address) === undefined ? backlog.backend : lineBackend(backlog.backend);
+    const { backend, address, head } = backlog;
     const nowMs = backend.runtime.clock.now();
-    const state = stateOf(rulesOf(backend.job), head, nowMs);
-    // Its line has the timer, and is repaired by itself.
-    if (head?.parking && state.name !== "due" && inLine.has(head.parking.id)) return;
+    const state = stateOf(dueRulesAt(backend.job, address), head, nowMs);
+    // A head that has its entry in a wait queue needs no timer. That queue is repaired by itself.
+    if (head?.parking && state.name !== "due" && entryIds.has(head.parking.id)) return;
 
-    // A run that has left its line usually has a ticket on its way. It gets a timer, and is no cause for alarm.
-    const isOverdue = state.name !== "parked" && nowMs - dueAtMs(backlog, state) > OVERDUE_AFTER_MS;
+    // A parked head with no entry usually has a permit on its way. It gets a timer, and is no cause for alarm.
+    const isOverdue = nowMs - couldRunAtMs(backlog, state) > OVERDUE_AFTER_MS;
     if (overdueOnly && !isOverdue && state.name !== "parked") return;
-    (results.get(backlog.backend) as JobRepair)[!head ? "unannounced" : isOverdue ? "overdue" : "notYetOverdue"]++;
+    const result = results.get(backend);
+    assert(result, "a scan finds only the rows of the jobs that it was given");
+    result[!head ? "unannounced" : isOverdue ? "overdue" : "notYetOverdue"]++;
     if (dryRun) return;
 
-    if (head) {
-      // The new timer would give way to the record of a purged one.
-      const current = await forgetTimer(backend, head);
-      await addTimer(backend, address, current ?? head);
-    } else await announceItems(backend, address, lineOf(address) === undefined ? items.length : 0);
+    await giveTimer(backlog);
     onProgress?.({ stage: "repairing", count: ++count });
   });
   return [...results.values()];
 }
 
-function dueAtMs({ items }: Backlog, state: ReturnType<typeof stateOf>): number {
-  if (state.name === "due") return state.sinceMs;
-  return items.reduce(
-    (oldest, { lastAtMs }) => (state.name === "settled" ? Math.min(oldest, lastAtMs) : oldest),
-    Infinity,
-  );
+async function giveTimer({ backend, address, head, items }: Backlog): Promise<void> {
+  const queue = waitQueueOf(address);
+  // The record must go first, or the new timer would be dropped in favour of one that was purged.
+  if (head) await addTimer(backend, address, (await forgetTimer(backend, head)) ?? head);
+  else if (queue === undefined) await notifySet(backend, address, items.length);
+  else await wakeQueue(backend, queue);
+}
+
+/** Items whose head was never notified count from their arrival. A backlog that waits for a reason gives Infinity. */
+function couldRunAtMs({ items }: Backlog, state: State): number {
+  if (state.name === "due") return state.runnableAtMs;
+  return state.name === "settled"
+    ? items.reduce((oldest, item) => Math.min(oldest, item.lastAtMs), Infinity)
+    : Infinity;
 }

@@ -1,11 +1,11 @@
 import type { Backend } from "../aws/backend.js";
-import { PAUSE_LINE } from "../format/address.js";
-import { wakeLine } from "../protocol/gate/lines.js";
-import { resumeJob } from "../protocol/gate/pause.js";
+import { PAUSED_QUEUE } from "../format/address.js";
+import { resumeJob } from "../protocol/limiter/pause.js";
+import { wakeQueue } from "../protocol/limiter/wait-queue.js";
 
 /** It wakes what waits even if the job was not paused, so that a resume which failed halfway can be repeated. */
 export async function resume(backend: Backend): Promise<{ changed: boolean }> {
   const changed = await resumeJob(backend);
-  await wakeLine(backend, PAUSE_LINE);
+  await wakeQueue(backend, PAUSED_QUEUE);
   return { changed };
 }

@@ -2,23 +2,21 @@ import { paginateScan } from "@aws-sdk/client-dynamodb";
 import type { Backend } from "../aws/backend.js";
 import { Placeholders } from "../aws/expression.js";
 import { openRow } from "../aws/table.js";
-import { jobPrefix, lineOf } from "../format/address.js";
+import { jobPrefix, waitQueueOf } from "../format/address.js";
 import type { WaitingHead } from "../format/rows.js";
-import { type Backlog, Backlogs } from "../protocol/layouts/find.js";
+import { type Backlog, Backlogs } from "../protocol/drivers/backlog.js";
+import { HEAD_ATTRIBUTES, type HeadAttribute } from "../protocol/head-attributes.js";
 import { groupBy } from "../support/collections.js";
 import type { LongWork } from "./options.js";
 
-/** All that the timing of a row depends on. Payloads stay in the table. */
-const ATTRIBUTES = [
-  ...(["pk", "sk", "format", "token", "count", "lastAtMs", "firstAtMs", "attempts", "dueAtMs", "windowMs"] as const),
-  ...(["openedBy", "epoch", "lease", "leaseUntilMs", "heldUntilMs", "heldBy", "flushedAtMs", "quietAtMs"] as const),
-  ...(["parking", "suspect"] as const),
-] satisfies (keyof WaitingHead)[];
+/** A scan keeps every row that waits in memory, so it leaves out what is large. */
+const LEFT_OUT: HeadAttribute[] = ["event", "lastError", "trace", "ranTokens"];
+const ATTRIBUTES = HEAD_ATTRIBUTES.filter((name) => !LEFT_OUT.includes(name));
 
 export interface Scanned {
   backlogs: Backlog[];
-  /** The heads of the gate's lines. Each has its job's own `backend`, and its parked runs as items. */
-  lines: Backlog[];
+  /** The limiter's wait queues, with their entries as items. */
+  waitQueues: Backlog[];
 }
 
 /**
@@ -56,6 +54,9 @@ export async function scan(
       onProgress?.({ stage: "scanning", count: scanned });
     }
   }
-  const isLine = ({ address }: Backlog) => lineOf(address) !== undefined;
-  return { backlogs: backlogs.all.filter((found) => !isLine(found)), lines: backlogs.all.filter(isLine) };
+  const isWaitQueue = ({ address }: Backlog) => waitQueueOf(address) !== undefined;
+  return {
+    backlogs: backlogs.all.filter((found) => !isWaitQueue(found)),
+    waitQueues: backlogs.all.filter(isWaitQueue),
+  };
 }

@@ -1,8 +1,8 @@
 import type { Backend } from "../aws/backend.js";
 import { shownKey } from "../format/address.js";
 import { deadLetterQueue, timerQueue } from "../format/wiring.js";
-import { readStop } from "../protocol/gate/pause.js";
-import type { Backlog } from "../protocol/layouts/find.js";
+import type { Backlog } from "../protocol/drivers/backlog.js";
+import { readStop } from "../protocol/limiter/pause.js";
 import { isLeased } from "../protocol/state.js";
 import type { LongWork } from "./options.js";
 import { countMessages } from "./read-queue.js";

@@ -1,7 +1,8 @@
+import assert from "node:assert";
 import type { HoldReason, Parking, WaitingHead } from "../format/rows.js";
 import { rulesOf } from "../policies/index.js";
-import type { Stop } from "../protocol/gate/pause.js";
-import { type Backlog, eventsOf } from "../protocol/layouts/find.js";
+import { type Backlog, eventsOf } from "../protocol/drivers/backlog.js";
+import type { Stop } from "../protocol/limiter/pause.js";
 import { stateOf } from "../protocol/state.js";
 
 /** Why an event is still in the table. docs/cli.md explains each. */
@@ -12,7 +13,7 @@ export type Reason =
 export interface Wait {
   reason: Reason;
   /**
-   * When the reason ends at the latest. At a limit, when that was to have room for the first in line. For `due`,
+   * When the reason ends at the latest. At a limit, when that was to have capacity for the first run of the wait queue. For `due`,
    * `overdue` and `paused`, when the event became due.
    */
   untilMs: number;
@@ -36,26 +37,27 @@ export function waitsOf(backlog: Backlog, stop: Stop | undefined, nowMs: number)
 function waitOf({ backend, head }: Backlog, event: WaitingHead, nowMs: number): Wait {
   const state = stateOf(rulesOf(backend.job), head, nowMs);
   const ownMs = event === head ? 0 : (event.dueAtMs ?? 0);
-  if (ownMs > Math.max(nowMs, state.name === "waiting" ? state.untilMs - 1 : 0)) {
+  if (ownMs > Math.max(nowMs, state.name === "waiting" ? state.runnableAtMs - 1 : 0)) {
     return { reason: event.attempts ? "retry" : "delay", untilMs: ownMs };
   }
   switch (state.name) {
     case "running":
       // A publish during a run opens a burst. Which items a run has taken, the table does not say.
-      return { reason: event === head && !head.openedBy ? "running" : "busy", untilMs: state.untilMs };
+      return { reason: event === head && !head.openedBy ? "running" : "busy", untilMs: state.leaseUntilMs };
     case "parked": {
       const { reason, untilMs, limit } = state.parking;
-      return { reason: reason as Reason, untilMs, ...(limit !== undefined && { limit }) };
+      assert(reason !== "calendar", "a scheduled run is waiting or due, and never in the state parked");
+      return { reason, untilMs, ...(limit !== undefined && { limit }) };
     }
     case "waiting": {
-      const { reason, untilMs } = state;
+      const { reason, runnableAtMs: untilMs } = state;
       // The row was written by a clock that is a little ahead of ours.
       if (reason === "arrival" || reason === "flush") return { reason: "due", untilMs };
       // An item with no time of its own waits for its set only behind an event that is to be retried.
       return { reason: reason === "delay" && event !== head ? "retry" : reason, untilMs };
     }
     default: {
-      const untilMs = Math.max(state.name === "due" ? state.sinceMs : 0, ownMs, event.lastAtMs);
+      const untilMs = Math.max(state.name === "due" ? state.runnableAtMs : 0, ownMs, event.lastAtMs);
       return { reason: nowMs - untilMs > OVERDUE_AFTER_MS ? "overdue" : "due", untilMs };
     }
   }

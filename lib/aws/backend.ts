@@ -10,11 +10,12 @@ export interface Backend {
   job: JobSettings;
   wiring: Wiring;
   table: Table;
+  /** Wraps each request. Without it, only the SDK repeats one. */
   withRetries?: WithRetries;
   sending?: Sending;
 }
 
-/** Timers that are about to be sent together. */
+/** Messages that are about to be sent in one request. */
 export interface Sending {
   entries: { Id: string; MessageBody: string; DelaySeconds: number }[];
   /** The ids of the entries that SQS took. */
@@ -26,13 +27,20 @@ export function backendFor(runtime: Runtime, job: JobSettings): Backend {
   return { runtime, job, wiring, table: new Table(runtime, wiring.table) };
 }
 
-/** The same backend, but a request that fails is made again for as long as that `shouldRetry`. */
+/** The same backend, but a request that fails is made again for as long as `shouldRetry` says. */
 export function withRetriesWhile({ runtime, job, wiring }: Backend, shouldRetry: ShouldRetry): Backend {
   const withRetries = retryWhile(runtime, shouldRetry);
   return { runtime, job, wiring, table: new Table(runtime, wiring.table, withRetries), withRetries };
 }
 
-/** A backend that rides out passing faults until `untilMs`. */
+/** The same backend, but a request that meets a transient fault is made again until `untilMs`. */
 export function withRetriesUntil(backend: Backend, untilMs: number): Backend {
   return withRetriesWhile(backend, (error, atMs) => isTransient(error) && atMs < untilMs);
+}
+
+const BRIEF_RETRIES_MS = 3000;
+
+/** As `withRetriesUntil`, for 3 s. It is for the requests around a handler, which must leave the handler its time. */
+export function withBriefRetries(backend: Backend): Backend {
+  return withRetriesUntil(backend, backend.runtime.clock.now() + BRIEF_RETRIES_MS);
 }

@@ -1,13 +1,12 @@
 import { ChangeMessageVisibilityCommand, SendMessageBatchCommand, SendMessageCommand } from "@aws-sdk/client-sqs";
-import { encodeMessage, type Timer } from "../format/messages.js";
-import { FORMAT } from "../format/rows.js";
+import { encodeMessage, type HeadMessage } from "../format/messages.js";
 import { timerQueue } from "../format/wiring.js";
 import type { Backend, Sending } from "./backend.js";
 import type { Runtime } from "./runtime.js";
 
 export async function send(runtime: Runtime, queueUrl: string, body: string, delaySeconds = 0): Promise<void> {
   const input = { QueueUrl: queueUrl, MessageBody: body, DelaySeconds: delaySeconds };
-  await inTime(runtime, (options) => runtime.sqs.send(new SendMessageCommand(input), options));
+  await withQuickFirstTry(runtime, (options) => runtime.sqs.send(new SendMessageCommand(input), options));
 }
 
 /** Has a message that was received from the job's timer queue come again after that long. */
@@ -16,43 +15,43 @@ export async function showAgain({ runtime, wiring, job }: Backend, ReceiptHandle
   await runtime.sqs.send(new ChangeMessageVisibilityCommand({ QueueUrl, ReceiptHandle, VisibilityTimeout }));
 }
 
-/** A request that hangs is soon repeated. One that is merely slow then gets the client's whole time limit. */
-function inTime<T>({ firstTry }: Runtime, request: (options: Runtime["firstTry"]) => Promise<T>): Promise<T> {
+/** The first try has a short time limit, so that a request which hangs is soon repeated. The second has the usual one. */
+function withQuickFirstTry<T>(
+  { firstTry }: Runtime,
+  request: (options: Runtime["firstTry"]) => Promise<T>,
+): Promise<T> {
   return request(firstTry).catch((error) => {
     if (firstTry && error.name === "TimeoutError") return request(undefined);
     throw error;
   });
 }
 
-/** Sends to the queue of the timer's job, which need not be the backend's. */
-export function sendTimer(backend: Backend, timer: Omit<Timer, "format" | "type">, delaySeconds: number) {
-  const { job, keyId, row, token, id, resentAtMs, lone, ticket, wake } = timer;
-  const fields = { job, keyId, row, token, id, resentAtMs, lone, ticket, wake };
-  const body = encodeMessage({ format: FORMAT, type: "timer", ...fields });
+/** Sends to the timer queue of the message's job, which need not be the backend's. */
+export function sendToHead(backend: Backend, message: HeadMessage, delaySeconds: number): Promise<void> {
+  const { job } = message;
+  const body = encodeMessage(message);
   const queueUrl = timerQueue(backend.wiring.queuePrefix, job);
   const { runtime } = backend;
   const askedAtMs = runtime.clock.now();
   const request = () => {
-    // A later try is for the same time.
+    // A retry of the request has a shorter delay, so that the message still arrives at the same time.
     const left = Math.max(0, delaySeconds - Math.floor(Math.max(0, runtime.clock.now() - askedAtMs) / 1000));
-    return job === backend.job.name
-      ? sendInCompany(backend, queueUrl, body, left)
-      : send(runtime, queueUrl, body, left);
+    return job === backend.job.name ? sendBatched(backend, queueUrl, body, left) : send(runtime, queueUrl, body, left);
   };
   return backend.withRetries?.(request) ?? request();
 }
 
-const MAX_IN_A_BATCH = 10;
+export const MAX_MESSAGES_IN_A_SEND = 10;
 
-/** Timers that are sent in one tick share a request, which costs the same for ten. None waits for company. */
-async function sendInCompany(backend: Backend, QueueUrl: string, MessageBody: string, DelaySeconds: number) {
+/** Messages that are sent in one tick share a request, which costs the same for ten. None waits for others to come. */
+async function sendBatched(backend: Backend, QueueUrl: string, MessageBody: string, DelaySeconds: number) {
   const { runtime } = backend;
-  if (!backend.sending || backend.sending.entries.length === MAX_IN_A_BATCH) {
+  if (!backend.sending || backend.sending.entries.length === MAX_MESSAGES_IN_A_SEND) {
     const Entries: Sending["entries"] = [];
     const sent = Promise.resolve().then(async () => {
       if (backend.sending?.entries === Entries) backend.sending = undefined;
       if (Entries.length === 1) return send(runtime, QueueUrl, MessageBody, DelaySeconds).then(() => ["0"]);
-      const { Successful = [] } = await inTime(runtime, (options) =>
+      const { Successful = [] } = await withQuickFirstTry(runtime, (options) =>
         runtime.sqs.send(new SendMessageBatchCommand({ QueueUrl, Entries }), options),
       );
       return Successful.map(({ Id }) => Id);

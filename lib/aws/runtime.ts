@@ -4,7 +4,7 @@ import { DynamoDBClient, type UpdateItemCommand, type UpdateItemCommandOutput } 
 import { SQSClient } from "@aws-sdk/client-sqs";
 import { readWirings, type Wiring } from "../format/wiring.js";
 import { type Clock, systemClock } from "../support/clock.js";
-import type { Rounds } from "../support/collections.js";
+import type { SharedCalls } from "../support/collections.js";
 import { DebounceForError } from "../support/errors.js";
 import { sharedState } from "../support/shared-state.js";
 import type { KeyStep } from "./steps.js";
@@ -39,14 +39,12 @@ interface TryOptions {
 
 /** What a process remembers between calls. It only saves requests: losing it is always safe. */
 export interface ProcessMemory {
-  /** The last timer sent for a row. */
+  /** The last timer that this process sent for each head. */
   timers: Map<string, { phase: string; firesAtMs: number; sent: Promise<boolean> }>;
   /** Requests that the runs of this process share. */
-  rounds: Rounds;
+  sharedCalls: SharedCalls;
   /** Until when each job is taken not to be paused. */
   unpausedUntilMs: Map<string, number>;
-  /** How many more lone events each job must show before its rows are claimed unread again. */
-  doubts: Map<string, number>;
 }
 
 /** The SDK waits for ever by default, and only warns of a timeout unless it is told to throw. */
@@ -91,7 +89,7 @@ export function createRuntime(overrides: Partial<Runtime> = {}): Runtime {
     },
     userCode: (work) => work(),
     endProcess: () => process.exit(1),
-    memory: { timers: new Map(), rounds: new Map(), unpausedUntilMs: new Map(), doubts: new Map() },
+    memory: { timers: new Map(), sharedCalls: new Map(), unpausedUntilMs: new Map() },
     ...overrides,
   };
 }

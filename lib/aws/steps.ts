@@ -1,4 +1,4 @@
-import { type Address, lineOf, shownKey } from "../format/address.js";
+import { type Address, shownKey, waitQueueOf } from "../format/address.js";
 import type { HoldReason, Parking } from "../format/rows.js";
 import type { Runtime } from "./runtime.js";
 
@@ -13,7 +13,7 @@ export type Step =
 /** A step of the protocol, for timelines in local runs. None is noted in Lambda. */
 export type KeyStep = { job: string; key: string } & Step;
 
-/** The timers of lines are left out, since they belong to no key. */
-export function noteStep({ runtime }: { runtime: Runtime }, address: Address, step: Step): undefined {
-  if (lineOf(address) === undefined) runtime.onStep?.({ job: address.job, key: shownKey(address.keyId), ...step });
+/** The steps of a wait queue's head are left out, since they belong to no key. */
+export function noteStep({ runtime }: { runtime: Runtime }, address: Address, step: Step): void {
+  if (waitQueueOf(address) === undefined) runtime.onStep?.({ job: address.job, key: shownKey(address.keyId), ...step });
 }

@@ -1,4 +1,4 @@
-import { jsonOrText } from "../format/messages.js";
+import { jsonOrText } from "../format/decode-message.js";
 import type { Delivered } from "../local/deliver.js";
 import { withLines } from "../replay/log/text.js";
 import { DebounceForError, invalidArgument } from "../support/errors.js";

@@ -1,4 +1,4 @@
-import { jsonOrText } from "../format/messages.js";
+import { jsonOrText } from "../format/decode-message.js";
 import { MAX_PAYLOAD_BYTES } from "../job/limits.js";
 import { refuseRounded } from "../producer/requests.js";
 import { withLines } from "../replay/log/text.js";

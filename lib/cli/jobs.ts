@@ -2,7 +2,7 @@ import { type JobRepair, type RepairOptions, repair as repairJobs } from "../adm
 import { resume as resumeJob } from "../admin/resume.js";
 import { type JobStatus, status as statusOfJobs } from "../admin/status.js";
 import { PAUSE_LAG_MS } from "../job/limits.js";
-import { pauseJob } from "../protocol/gate/pause.js";
+import { pauseJob } from "../protocol/limiter/pause.js";
 import { count, plural } from "../replay/format.js";
 import { formatDuration } from "../support/duration.js";
 import type { AwsFlags } from "./apps.js";

@@ -3,8 +3,8 @@ import { type ListOptions, list as listKeys, type WaitingKey } from "../admin/li
 import type { Backend } from "../aws/backend.js";
 import { type CancelOptions, cancelSelector, selectorOf } from "../job/select.js";
 import type { JobSettings } from "../job/settings.js";
-import { readStop } from "../protocol/gate/pause.js";
-import { cancelEvents } from "../protocol/layouts/cancel.js";
+import { cancelEvents } from "../protocol/cancel.js";
+import { readStop } from "../protocol/limiter/pause.js";
 import { count, plural, span } from "../replay/format.js";
 import { invalidArgument } from "../support/errors.js";
 import type { AwsFlags } from "./apps.js";

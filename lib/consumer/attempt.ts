@@ -1,114 +1,116 @@
-// Takes claimed events to the handler, if they can go now.
-import { withRetriesUntil } from "../aws/backend.js";
+// One attempt at the events of a claim: parse them, ask the limits, call the handler, and say what became of each.
+// Nothing is stored here but a crash probe and the limits' reservations.
 import { logProblem } from "../aws/log.js";
 import { noteStep } from "../aws/steps.js";
 import type { DeferScope } from "../defer/scope.js";
-import { hash, keyOf } from "../format/address.js";
-import type { Demand } from "../format/rows.js";
+import { hash, keyOf, shownKey } from "../format/address.js";
 import { readRunKey } from "../job/read-event.js";
 import { rulesOf } from "../policies/index.js";
-import { attemptOf, type Verdict } from "../policies/retry.js";
-import { admit, freeSlots, holdAll, returnTicket } from "../protocol/gate/admit.js";
-import { fitBatch } from "../protocol/gate/limits.js";
-import { type Spot, spotAtLimit } from "../protocol/gate/lines.js";
-import { beginTrial, type Claim } from "../protocol/head.js";
-import { eventsIn, type RunResult, type StoredEvent, type Work } from "../protocol/layouts/work.js";
-import { dueOf, isSuspect } from "../protocol/state.js";
-import { DebounceForError } from "../support/errors.js";
-import { type Call, callHandler } from "./call-handler.js";
+import { type AttemptResult, attemptOf } from "../policies/retry.js";
+import { eventsIn, type RunResult, type StoredEvent, type Work } from "../protocol/drivers/driver.js";
+import type { Claim } from "../protocol/lease.js";
+import { type Admitted, admitRun, declineRun, type Refused } from "../protocol/limiter/claimed-run.js";
+import { dueOf } from "../protocol/state.js";
+import { callHandler } from "./call-handler.js";
+import { beginProbeAfterCrash, crashOfLastRun } from "./crashes.js";
 import { hasTimeToRun, type Invocation, latestStartMs } from "./invocation.js";
 import { type Opened, openEvents } from "./open-events.js";
 
-export interface Attempt extends Omit<RunResult, "deadLetter"> {
+export interface Attempt extends RunResult {
+  type: "attempted";
   key: string;
   /** Set if the handler was called. */
   latenessMs?: number;
 }
 
+/** A hold is never shorter, so that a handler which always asks to wait cannot loop at full speed. */
 const MIN_HOLD_MS = 1000;
-const GATE_PATIENCE_MS = 3000;
 
-/** Returns where to park the run, if a limit holds it. It rejects only before the handler has started. */
+/** It rejects only before the handler has started. */
 export async function attempt(
   invocation: Invocation,
   claim: Claim,
   work: Work,
   scope: DeferScope,
-): Promise<Attempt | Spot> {
+): Promise<Attempt | Refused> {
   const { consumer, backend } = invocation;
-  const { clock } = backend.runtime;
-  const { timer, before, head } = claim;
-  const { keyId, ticket } = timer;
-  const gate = () => withRetriesUntil(backend, clock.now() + GATE_PATIENCE_MS);
-  const verdicts = new Map<StoredEvent, Verdict>(work.outdated.map((event) => [event, { type: "outdated" }]));
-  const unrun = (): Attempt => ({ key: keyOf(keyId) ?? keyId, verdicts, ran: [], endedAtMs: clock.now() });
+  const { runtime, job } = backend;
+  const results = new Map<StoredEvent, AttemptResult>(work.outdated.map((event) => [event, { type: "outdated" }]));
+  const withoutHandler = (): Attempt => {
+    return { type: "attempted", key: shownKey(claim.message.keyId), results, ran: [], endedAtMs: runtime.clock.now() };
+  };
 
-  const crashed = crashedEvents(claim, work.events);
-  for (const event of crashed) verdicts.set(event, { type: "failed", error: crashError(), permanent: false });
-  const [first] = work.events;
-  if (first && crashed.length === 0 && isSuspect(before)) {
-    await beginTrial(backend, claim, { atMs: clock.now(), size: work.events.length, token: first.token });
+  // If the last run was alone and crashed, this claim only records that failed attempt.
+  const crash = crashOfLastRun(claim, work.events);
+  if (crash) {
+    for (const event of crash.events) results.set(event, crash.failure);
+    await declineRun(backend, claim);
+    return { ...withoutHandler(), wholeFailure: "crash", endedAtMs: crash.atMs };
   }
-  const opened = crashed.length > 0 ? [] : await openEvents(invocation, timer, work.events, verdicts);
+  await beginProbeAfterCrash(backend, claim, work.events);
+
+  const opened = await openEvents(invocation, claim.message, work.events, results);
   if (opened.length === 0) {
-    if (ticket) await returnTicket(gate(), keyId, ticket);
-    return crashed.length > 0 ? { ...unrun(), wholeFailure: "crash", endedAtMs: head.trial?.atMs ?? 0 } : unrun();
+    await declineRun(backend, claim);
+    return withoutHandler();
   }
 
-  const { demand, size } = fitBatch(
-    consumer.job,
-    opened.map((each) => each.demand),
-    ticket?.demand,
-  );
-  const lease = { id: head.lease as string, untilMs: head.leaseUntilMs as number };
-  const free = () => leaveGate(invocation, () => freeSlots(gate(), keyId, demand, lease.id));
-  const request = { keyId, demand, lease, ticket, latestStartMs: latestStartMs(invocation) };
-  const refusal = await admit(gate(), request).catch(async (error) => {
-    await free();
-    throw error;
+  const costsOfEvents = opened.map(({ costs }) => costs);
+  const admitted = await admitRun(backend, consumer.job, claim, {
+    costsOfEvents,
+    latestStartMs: latestStartMs(invocation),
   });
-  // Verdicts are stored first. The next round then parks what is left.
-  if (refusal) return verdicts.size > 0 ? unrun() : spotAtLimit(backend, timer, head, demand, refusal);
+  // If some events have a result already, that is stored first. The next claim then parks the rest.
+  if (admitted.type === "refused") return results.size > 0 ? withoutHandler() : admitted;
   if (!hasTimeToRun(invocation)) {
-    await free();
-    logProblem(backend.runtime, "WARN", "Too little of the invocation was left for a run, so it is put off", {
-      job: timer.job,
-    });
-    return { ...unrun(), hold: { reason: "noTime", untilMs: clock.now() + MIN_HOLD_MS } };
+    await admitted.freeSlots();
+    logProblem(runtime, "WARN", "Too little of the invocation was left for a run, so it is put off", { job: job.name });
+    return { ...withoutHandler(), hold: { reason: "noTime", untilMs: runtime.clock.now() + MIN_HOLD_MS } };
   }
 
-  const running = opened.slice(0, size);
-  const result = await run(invocation, claim, running, !work.hasMore && size === work.events.length, scope);
-  const { ending, failedItems, isHung } = result.call;
+  const running = opened.slice(0, admitted.size);
+  const takesAll = !work.hasMore && running.length === work.events.length;
+  const { key, latenessMs, call } = await startRun(invocation, claim, running, { takesAll, admitted, scope });
+  const { result, failedItems, isHung } = call;
   for (const { stored, event } of running) {
-    const verdict = failedItems.get(event) ?? ending;
-    if (verdict.type !== "retry-after" && verdict.type !== "aborted") verdicts.set(stored, verdict);
+    const own = failedItems.get(event) ?? result;
+    if (own.type !== "retry-after" && own.type !== "aborted") results.set(stored, own);
   }
-  const hold = ending.type === "retry-after" ? await holdFor(invocation, keyId, demand, ending) : undefined;
-  if (!isHung) await free();
+
+  let hold: Attempt["hold"];
+  if (result.type === "retry-after") {
+    hold = { reason: "retryAfter", untilMs: runtime.clock.now() + Math.max(result.delayMs, MIN_HOLD_MS) };
+    if (result.all) await admitted.holdAll(hold.untilMs);
+  }
+  if (!isHung) await admitted.freeSlots();
   return {
-    ...{ ...unrun(), key: result.key, latenessMs: result.latenessMs, hold, keepsLease: isHung },
+    type: "attempted",
+    key,
+    latenessMs,
+    results,
     ran: running.map(({ stored }) => stored),
-    wholeFailure: ending.type === "failed" && !ending.permanent && failedItems.size === 0 ? "error" : undefined,
-    wasAborted: ending.type === "aborted",
+    wholeFailure: result.type === "failed" && !result.permanent && failedItems.size === 0 ? "error" : undefined,
+    endedAtMs: runtime.clock.now(),
+    wasAborted: result.type === "aborted",
+    hold,
+    keepsLease: isHung,
   };
 }
 
-/** Nothing is awaited before the handler starts, so that it does so at the moment for which it was admitted. */
-async function run(
+/** Nothing is awaited before the handler starts, so that it starts at the moment for which the limits admitted it. */
+async function startRun(
   invocation: Invocation,
-  { timer, before, head }: Claim,
+  { message, before, head }: Claim,
   opened: Opened[],
-  isWhole: boolean,
-  scope: DeferScope,
+  { takesAll, admitted, scope }: { takesAll: boolean; admitted: Admitted; scope: DeferScope },
 ) {
-  const { consumer, backend } = invocation;
+  const { backend } = invocation;
   const rules = rulesOf(backend.job);
   const nowMs = backend.runtime.clock.now();
   const stored = opened.map((each) => each.stored);
   const tokens = stored.map(({ token }) => token).sort();
-  // The table keeps only a hash of a long key.
-  const key = keyOf(timer.keyId) ?? runKeyOf(invocation, opened[0]?.event) ?? timer.keyId;
+  // The table keeps only a hash of a long key, so such a key is worked out from the event again.
+  const key = keyOf(message.keyId) ?? runKeyOf(invocation, opened[0]?.event) ?? message.keyId;
   const facts = {
     key,
     attempt: Math.max(...stored.map(attemptOf)),
@@ -116,48 +118,12 @@ async function run(
     id: tokens.length === 1 ? tokens.join() : hash(tokens.join()),
   };
   const readyAtMs = Math.max(...stored.map((event) => (event.sk === head.sk ? 0 : (event.dueAtMs ?? event.lastAtMs))));
-  // A wait in a line is no lateness.
-  const latenessMs = Math.max(0, nowMs - Math.max(dueOf(rules, before).atMs, readyAtMs, timer.ticket?.atMs ?? 0));
-  // A newer event could not join a batch that was cut short, and past maxWait a busy key would never get through.
-  const isAbortable = consumer.job.settings.abortOnNewer && isWhole && nowMs < (rules.deadlineMs?.(before) ?? 0);
-  noteStep(backend, timer, { type: "started", attempt: facts.attempt, events: facts.events, size: opened.length });
+  // A wait in a wait queue does not count as lateness.
+  const latenessMs = Math.max(0, nowMs - Math.max(dueOf(rules, before).atMs, readyAtMs, admitted.permittedAtMs));
+  // A newer event could not join a batch that leaves events behind. Past `maxWait`, aborts would starve a busy key.
+  const isAbortable = backend.job.abortOnNewer && takesAll && nowMs < (rules.deadlineMs?.(before) ?? 0);
+  noteStep(backend, message, { type: "started", attempt: facts.attempt, events: facts.events, size: opened.length });
   return { key, latenessMs, call: await callHandler(invocation, opened, facts, scope, isAbortable ? head : undefined) };
-}
-
-async function holdFor(
-  invocation: Invocation,
-  keyId: string,
-  demand: Demand,
-  ending: Extract<Call["ending"], { type: "retry-after" }>,
-) {
-  const { backend } = invocation;
-  const nowMs = backend.runtime.clock.now();
-  const untilMs = nowMs + Math.max(ending.delayMs, MIN_HOLD_MS);
-  if (ending.all)
-    await leaveGate(invocation, () =>
-      holdAll(withRetriesUntil(backend, nowMs + GATE_PATIENCE_MS), keyId, demand, untilMs),
-    );
-  return { reason: "retryAfter" as const, untilMs };
-}
-
-/** It never rejects: the run's outcome matters more, and a slot frees itself with its lease. */
-function leaveGate({ backend: { runtime, job } }: Invocation, change: () => Promise<void>): Promise<void> {
-  return change().catch((error) =>
-    logProblem(runtime, "WARN", "A limit could not be told of a run's end", { job: job.name, error }),
-  );
-}
-
-/** The events of the last run, if that was alone in its process and never reported back. */
-function crashedEvents({ before, head: { trial } }: Claim, events: StoredEvent[]): StoredEvent[] {
-  if (!trial || trial.lease !== before.lease) return [];
-  const wasTried = (event: StoredEvent) =>
-    event.token === trial.token || (trial.size > 1 && event.lastAtMs <= trial.atMs);
-  return events.filter(wasTried).slice(0, trial.size);
-}
-
-function crashError(): DebounceForError {
-  const cause = "its process ran out of memory or time, or was ended";
-  return new DebounceForError("CRASHED", `The last attempt never reported back: ${cause}. See the consumer's log.`);
 }
 
 function runKeyOf({ consumer: { job } }: Invocation, event: unknown): string | undefined {

@@ -4,29 +4,32 @@ import { withRuntime } from "../aws/runtime.js";
 import type { DeferScope } from "../defer/scope.js";
 import type { Head } from "../format/rows.js";
 import { ABORT_GRACE_MS } from "../job/limits.js";
-import type { Verdict } from "../policies/retry.js";
+import type { Failure } from "../policies/retry.js";
 import { checkOptions, only } from "../support/check-options.js";
 import { endsWithin } from "../support/clock.js";
 import { formatDuration, parseDuration } from "../support/duration.js";
 import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 import { startRunSpan } from "../telemetry/run-span.js";
-import type { RunOutcome } from "../telemetry/tracer.js";
 import type { Invocation } from "./invocation.js";
 import type { Opened } from "./open-events.js";
 import type { BatchRun, Run } from "./run.js";
 
 export interface Call {
-  /** How the call ended as a whole. `aborted`: it threw after a newer event had come. */
-  ending: Verdict | { type: "retry-after"; delayMs: number; all: boolean } | { type: "aborted" };
-  /** By the event that the handler was given. */
-  failedItems: Map<unknown, Verdict>;
+  /** How the call ended as a whole. `aborted`: the handler threw after a newer event had come. */
+  result:
+    | { type: "succeeded" }
+    | Failure
+    | { type: "retry-after"; delayMs: number; all: boolean }
+    | { type: "aborted" };
+  /** What `run.failItem` was told, by the event that the handler was given. */
+  failedItems: Map<unknown, Failure>;
   /** The handler has ignored its signal, and is still going. */
   isHung: boolean;
 }
 
 const RetryAfterOptions = only({ all: v.optional(v.boolean("true or false"), false) });
 
-/** Calls the handler under its time limit. A newer event in the `watched` row aborts it. It never rejects. */
+/** Calls the handler under its time limit. A newer event in the `watched` head aborts the call. It never rejects. */
 export async function callHandler(
   { consumer, backend, context }: Invocation,
   opened: Opened[],
@@ -37,8 +40,8 @@ export async function callHandler(
   const { runtime, job } = backend;
   const controller = new AbortController();
   const tokens = new Map(opened.map(({ event, stored }) => [event, stored.token]));
-  const failedItems = new Map<unknown, Verdict>();
-  let ending: Call["ending"] | undefined;
+  const failedItems = new Map<unknown, Failure>();
+  let result: Call["result"] | undefined;
 
   function tokenOf(event: unknown, method: string): string {
     const token = tokens.get(event);
@@ -54,10 +57,10 @@ export async function callHandler(
     idOf: (event) => tokenOf(event, "idOf"),
     retryAfter(delay, options = {}) {
       const { all } = checkOptions("run.retryAfter", RetryAfterOptions, options);
-      ending = { type: "retry-after", delayMs: parseDuration(delay, "The delay of run.retryAfter"), all };
+      result = { type: "retry-after", delayMs: parseDuration(delay, "The delay of run.retryAfter"), all };
     },
     failPermanently(error) {
-      ending = { type: "failed", error, permanent: true };
+      result = { type: "failed", error, permanent: true };
     },
     failItem(event, error, { permanent = false } = {}) {
       tokenOf(event, "failItem");
@@ -76,25 +79,25 @@ export async function callHandler(
   const work = runtime
     .userCode(() => span.around(async () => withRuntime({ ...runtime, hops }, call)))
     .catch((error) => {
-      ending ??= controller.signal.aborted ? { type: "aborted" } : { type: "failed", error, permanent: false };
+      result ??= controller.signal.aborted ? { type: "aborted" } : { type: "failed", error, permanent: false };
     });
   const stopWatching = watched && watch(backend, watched, controller);
   const hasEnded = await endsWithin(runtime.clock, job.timeoutMs, work);
   stopWatching?.();
-  span.end(!hasEnded || failedItems.size > 0 ? "failed" : ((ending?.type as RunOutcome) ?? "succeeded"));
-  if (hasEnded) return { ending: ending ?? { type: "succeeded" }, failedItems, isHung: false };
+  span.end(!hasEnded || failedItems.size > 0 ? "failed" : (result?.type ?? "succeeded"));
+  if (hasEnded) return { result: result ?? { type: "succeeded" }, failedItems, isHung: false };
 
   // A handler that returns after this may only have given up, so the run has failed whatever it does next.
   const problem = `The handler of job ${quote(job.name)} ran past its timeout of ${formatDuration(job.timeoutMs)}.`;
   const error = new DebounceForError("TIMEOUT", `${problem} Raise timeout, or do less in one run.`);
   controller.abort(error);
   const isHung = !(await endsWithin(runtime.clock, ABORT_GRACE_MS, work));
-  return { ending: { type: "failed", error, permanent: false }, failedItems, isHung };
+  return { result: { type: "failed", error, permanent: false }, failedItems, isHung };
 }
 
 const WATCH_MS = 1000;
 
-/** Reads the row every second, and aborts once a publish has opened a new burst. Returns what stops it. */
+/** Reads the head every second, and aborts once a publish has opened a new burst. Returns a function that stops that. */
 function watch({ runtime, table }: Backend, head: Head, controller: AbortController): () => void {
   let isStopped = false;
   let cancel = runtime.clock.after(WATCH_MS, look);

@@ -1,20 +1,28 @@
+// The consumer Lambda's entry: it reads the head of each message, follows the messages, and tells Lambda which failed.
 import { type Backend, backendFor } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
 import { emitAppMetric } from "../aws/metrics.js";
 import { showAgain } from "../aws/queue.js";
 import { currentRuntime } from "../aws/runtime.js";
-import { decodeMessage, type Timer } from "../format/messages.js";
+import { tableKey, waitQueueOf } from "../format/address.js";
+import { decodeMessage } from "../format/decode-message.js";
+import { type HeadMessage, isHeadMessage } from "../format/messages.js";
 import { STUCK_AFTER_RECEIVES } from "../format/metric-names.js";
+import type { Head } from "../format/rows.js";
 import { rulesOf } from "../policies/index.js";
-import { isSuspect, stateOf } from "../protocol/state.js";
+import { decide } from "../protocol/decide.js";
+import { followQueueMessage } from "../protocol/limiter/dispatcher.js";
+import { discardPermit, mostUrgentFirst } from "../protocol/limiter/permits.js";
+import { hasCrashed, stateOf } from "../protocol/state.js";
+import type { Followed } from "../protocol/timers.js";
 import { groupBy } from "../support/collections.js";
 import { DebounceForError, quote } from "../support/errors.js";
 import { sendUnreadable } from "./dead-letter.js";
-import { type Company, followTimers, readHead, type Sighting } from "./follow-timers.js";
+import { followTimer, type Isolation } from "./follow-timer.js";
 import { type Consumer, hasTimeToRun, type Invocation } from "./invocation.js";
 import type { LambdaContext } from "./run.js";
 
-interface SqsMessage {
+interface SqsRecord {
   messageId: string;
   body: string;
   receiptHandle?: string;
@@ -22,21 +30,27 @@ interface SqsMessage {
 }
 
 export interface SqsEvent {
-  Records: readonly SqsMessage[];
+  Records: readonly SqsRecord[];
 }
 
 export interface BatchReply {
   batchItemFailures: { itemIdentifier: string }[];
 }
 
-/** The messages of one row. */
-interface Delivery extends Sighting {
-  messages: SqsMessage[];
+/** What an invocation has received for one head. */
+interface Delivery {
+  records: SqsRecord[];
+  messages: HeadMessage[];
+  /** As it was read after the messages had arrived. */
+  head: Head | undefined;
 }
 
-const receivesOf = ({ attributes }: SqsMessage): number => Number(attributes?.ApproximateReceiveCount ?? 1);
+const receivesOf = ({ attributes }: SqsRecord): number => Number(attributes?.ApproximateReceiveCount ?? 1);
 
-/** Handles a batch of messages, rows side by side. A message is reported only if AWS failed us, never a handler. */
+/**
+ * Handles the messages of one invocation, different heads side by side. A message is reported as failed only if a
+ * request to AWS failed. A handler's failure is stored in the head, and retried by a new timer.
+ */
 export async function consume(consumer: Consumer, event: SqsEvent, context: LambdaContext): Promise<BatchReply> {
   const runtime = currentRuntime();
   const { job } = consumer;
@@ -46,7 +60,7 @@ export async function consume(consumer: Consumer, event: SqsEvent, context: Lamb
     throw new DebounceForError("INVALID_ARGUMENT", `${problem} Use publish, or invoke the producer.`);
   }
   // First of all, since a message may be stuck because it ends the process.
-  const stuck = event.Records.filter((message) => receivesOf(message) >= STUCK_AFTER_RECEIVES).length;
+  const stuck = event.Records.filter((record) => receivesOf(record) >= STUCK_AFTER_RECEIVES).length;
   if (stuck > 0) emitAppMetric(backend, "stuckMessages", stuck);
 
   const deadlineMs = runtime.clock.now() + context.getRemainingTimeInMillis();
@@ -60,57 +74,81 @@ export async function consume(consumer: Consumer, event: SqsEvent, context: Lamb
   }
 
   const batchItemFailures: BatchReply["batchItemFailures"] = [];
-  const guarded = (messages: SqsMessage[], work: Promise<unknown>) =>
+  const orComeAgain = (records: SqsRecord[], work: Promise<unknown>) =>
     work.catch((error) => {
       logProblem(runtime, "WARN", "A message could not be handled, and will come again", { job: job.name, error });
-      batchItemFailures.push(...messages.map(({ messageId }) => ({ itemIdentifier: messageId })));
-      return Promise.allSettled(messages.map((message) => hurry(backend, message)));
+      batchItemFailures.push(...records.map(({ messageId }) => ({ itemIdentifier: messageId })));
+      return Promise.allSettled(records.map((record) => showAgainSoon(backend, record)));
     });
 
-  const timers: (SqsMessage & { timer: Timer })[] = [];
+  const readable: { record: SqsRecord; message: HeadMessage }[] = [];
   const unreadable: Promise<unknown>[] = [];
-  for (const message of event.Records) {
-    const timer = decodeMessage(message.body);
-    if (timer?.type === "timer" && timer.job === job.name) timers.push({ ...message, timer });
-    else unreadable.push(guarded([message], sendUnreadable(backend, message.messageId, message.body)));
+  for (const record of event.Records) {
+    const message = decodeMessage(record.body);
+    if (isHeadMessage(message) && message.job === job.name) readable.push({ record, message });
+    else unreadable.push(orComeAgain([record], sendUnreadable(backend, record.messageId, record.body)));
   }
 
   const deliveries: Delivery[] = [];
-  const reads = groupBy(timers, ({ timer }) => `${timer.row} ${timer.keyId}`).map((messages) => {
-    const isFirst = messages.length === 1 && receivesOf(messages[0]) === 1;
-    const read = readHead(
-      backend,
-      messages.map(({ timer }) => timer),
-      isFirst,
-    );
-    return guarded(
-      messages,
-      read.then((sighting) => deliveries.push({ ...sighting, messages })),
+  const reads = groupBy(readable, ({ message }) => `${message.row} ${message.keyId}`).map((ofHead) => {
+    const records = ofHead.map(({ record }) => record);
+    const messages = ofHead.map(({ message }) => message);
+    const read = backend.table.get<Head>(tableKey(ofHead[0].message));
+    return orComeAgain(
+      records,
+      read.then((head) => deliveries.push({ records, messages, head })),
     );
   });
   await Promise.all([...unreadable, ...reads]);
 
-  const follow = (delivery: Delivery, company: Company) =>
-    guarded(delivery.messages, followTimers(invocation, delivery, company));
-  // A row whose last run crashed runs with no other, so that a second crash can be blamed on it.
-  const suspect = deliveries.find(({ head, timers: own }) => {
-    const state = stateOf(rulesOf(job.settings), head, runtime.clock.now());
-    const mayRun = state.name === "due" || (state.name === "parked" && own.some(({ ticket }) => ticket));
-    return mayRun && isSuspect(state.head);
-  });
-  await Promise.all(deliveries.map((other) => other !== suspect && follow(other, suspect ? "stands back" : "shared")));
-  if (suspect) await follow(suspect, "alone");
+  const follow = (delivery: Delivery, isolation: Isolation) =>
+    orComeAgain(delivery.records, followMessages(invocation, delivery, isolation));
+  const alone = deliveries.find((delivery) => isDueAfterCrash(backend, delivery));
+  const others = deliveries.filter((delivery) => delivery !== alone);
+  await Promise.all(others.map((delivery) => follow(delivery, alone ? "excluded" : "shared")));
+  if (alone) await follow(alone, "alone");
 
   if (invocation.hasHung) runtime.endProcess();
   return { batchItemFailures };
 }
 
-/** A message that has failed this often is in no hurry, and must not use up its receives during a long outage. */
-const MAX_HURRIED_RECEIVES = 30;
+/** Whether these messages would start the run of a head whose last run crashed. crashes.ts says what follows. */
+function isDueAfterCrash({ job, runtime }: Backend, { messages, head }: Delivery): boolean {
+  const nowMs = runtime.clock.now();
+  const state = stateOf(rulesOf(job), head, nowMs);
+  const startsRun = (message: HeadMessage) =>
+    waitQueueOf(message) === undefined &&
+    decide(state, message, { nowMs, canRunHere: true, canSchedule: true }).type === "claim";
+  return head !== undefined && hasCrashed(head) && messages.some(startsRun);
+}
 
-/** Brings a failed message back within seconds, and not only when a whole run could have ended. */
-async function hurry(backend: Backend, message: SqsMessage): Promise<void> {
-  const receives = receivesOf(message);
-  if (!message.receiptHandle || receives > MAX_HURRIED_RECEIVES) return;
-  await showAgain(backend, message.receiptHandle, Math.min(20, 5 * receives));
+/** Follows the messages of one head, one after another. */
+async function followMessages(invocation: Invocation, delivery: Delivery, isolation: Isolation): Promise<void> {
+  const { backend } = invocation;
+  const hasTime = () => hasTimeToRun(invocation);
+  let followed: Followed = { isHandled: false, head: delivery.head };
+  for (const message of mostUrgentFirst(lastCopies(delivery.messages), delivery.head)) {
+    const queue = waitQueueOf(message);
+    // An earlier message has claimed or parked the head, and sent any follow-up timer. The other messages are
+    // duplicates: only free the slots that they reserved.
+    if (followed.isHandled) await discardPermit(backend, message);
+    else if (queue === undefined) followed = await followTimer(invocation, message, followed.head, isolation);
+    else followed = await followQueueMessage(backend, { queue, message, head: followed.head, hasTime });
+  }
+}
+
+/** Of the copies of one timer, only the last to be sent is kept, since it may be the recorded one. */
+function lastCopies(messages: HeadMessage[]): HeadMessage[] {
+  const oldestFirst = messages.toSorted((a, b) => (a.resentAtMs ?? 0) - (b.resentAtMs ?? 0));
+  return [...new Map(oldestFirst.map((message) => [message.id, message])).values()];
+}
+
+/** A message that has failed this often is in no hurry, and must not use up its receives during a long outage. */
+const MAX_QUICK_RECEIVES = 30;
+
+/** Brings a failed message back after 5 to 20 s, where its visibility timeout is as long as a whole run. */
+async function showAgainSoon(backend: Backend, record: SqsRecord): Promise<void> {
+  const receives = receivesOf(record);
+  if (!record.receiptHandle || receives > MAX_QUICK_RECEIVES) return;
+  await showAgain(backend, record.receiptHandle, Math.min(20, 5 * receives));
 }

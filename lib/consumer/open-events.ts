@@ -1,38 +1,37 @@
 // Turns stored events into what the handler gets. A deploy may have changed the schema, or the policy, since their publish.
-import { SET_ROW } from "../format/address.js";
-import type { Timer } from "../format/messages.js";
+import type { Address } from "../format/address.js";
+import type { Costs } from "../format/limiter-rows.js";
 import { unpack } from "../format/packing.js";
-import type { Demand } from "../format/rows.js";
 import { MAX_BATCH_BYTES } from "../job/limits.js";
 import { parseEvent } from "../job/payload.js";
 import { readKey, readRunKey } from "../job/read-event.js";
 import { rulesOf } from "../policies/index.js";
 import { latestOf } from "../policies/order.js";
-import type { Verdict } from "../policies/retry.js";
-import { demandOf } from "../protocol/gate/limits.js";
-import { addressOf, layoutsOf, put } from "../protocol/layouts/put.js";
-import { announceItems } from "../protocol/layouts/set.js";
-import { eventsIn, type StoredEvent } from "../protocol/layouts/work.js";
+import type { AttemptResult } from "../policies/retry.js";
+import { eventsIn, type StoredEvent } from "../protocol/drivers/driver.js";
+import { driverFor, put } from "../protocol/drivers/index.js";
+import { notifySet } from "../protocol/drivers/notify-set.js";
+import { costsOf } from "../protocol/limiter/limits.js";
 import { DebounceForError, quote } from "../support/errors.js";
 import { type Invocation, latestStartMs } from "./invocation.js";
 
 export interface Opened {
   stored: StoredEvent;
   event: unknown;
-  demand: Demand;
+  costs: Costs;
 }
 
-/** Kept back for the gate. */
-const SPARE_MS = 3000;
-/** All that a run has before its handler, near enough. An event whose schema needs it can never run. */
-const SLOWEST_MS = 8000;
+/** Parsing stops this long before the run must start, to leave time for the limiter. */
+const LIMITER_MS = 3000;
+/** Nearly all the time that a run has before its handler. An event whose schema takes longer can never run. */
+const MAX_PARSE_MS = 8000;
 
-/** Returns as many as there is time and memory for. An event that must not reach the handler gets its verdict. */
+/** Opens as many events as there is time and memory for. One that must not reach the handler is put into `results`. */
 export async function openEvents(
   invocation: Invocation,
-  timer: Timer,
+  { row }: Address,
   events: StoredEvent[],
-  verdicts: Map<StoredEvent, Verdict>,
+  results: Map<StoredEvent, AttemptResult>,
 ) {
   const { job } = invocation.consumer;
   const { runtime } = invocation.backend;
@@ -42,43 +41,43 @@ export async function openEvents(
   await runtime.userCode(async () => {
     for (const stored of events) {
       const startMs = runtime.clock.now();
-      if (opened.length > 0 && (startMs > latestStartMs(invocation) - SPARE_MS || bytes >= MAX_BATCH_BYTES)) return;
+      if (opened.length > 0 && (startMs > latestStartMs(invocation) - LIMITER_MS || bytes >= MAX_BATCH_BYTES)) return;
       try {
         const json = unpack(stored.event);
         bytes += Buffer.byteLength(json);
         const event = await parseEvent(job, json);
-        if (runtime.clock.now() - startMs > SLOWEST_MS) throw tooSlow(job.name);
-        opened.push({ stored, event, demand: demandOf(job, event) });
+        if (runtime.clock.now() - startMs > MAX_PARSE_MS) throw tooSlow(job.name);
+        opened.push({ stored, event, costs: costsOf(job, event) });
       } catch (error) {
-        // Code that threw, and did not just say no, may have met a passing fault.
+        // A schema that refuses the payload will do so again. One that threw or was slow may have met a transient fault.
         const permanent = Object(error).cause === undefined && Object(error).code !== "TIMEOUT";
-        verdicts.set(stored, { type: "failed", error, permanent });
-        if (!permanent && rulesOf(job.settings).layout === "sequence") return;
+        results.set(stored, { type: "failed", error, permanent });
+        if (!permanent && rulesOf(job.settings).isOrdered) return;
       }
     }
   });
 
-  const { layout, keeps } = rulesOf(job.settings);
-  const isStray = ({ stored }: Opened) =>
-    keeps === "last" &&
+  // Versions are compared only within one row, so an event with a version must run from where its key's events are now.
+  const mustMove = ({ stored }: Opened) =>
+    rulesOf(job.settings).keeps === "last" &&
     stored.version !== undefined &&
-    !layoutsOf(timer.row, timer.row === SET_ROW ? stored.sk : undefined).includes(layout);
-  for (const stray of opened.filter(isStray)) verdicts.set(stray.stored, await move(invocation, stray));
-  return opened.filter((each) => !isStray(each));
+    !driverFor(job.settings).stores(row, stored.sk);
+  for (const misplaced of opened.filter(mustMove)) results.set(misplaced.stored, await move(invocation, misplaced));
+  return opened.filter((each) => !mustMove(each));
 }
 
-/** A version that was stored under another policy can be compared only where the job's events are now. */
-async function move({ consumer: { job }, backend }: Invocation, { stored, event }: Opened): Promise<Verdict> {
+/** Publishes an event again that an earlier policy of the job has stored. */
+async function move({ consumer: { job }, backend }: Invocation, { stored, event }: Opened): Promise<AttemptResult> {
   const keys = { key: readKey(job, "key", event), runKey: readRunKey(job, event) };
-  // With its old token, it could not be moved back while both policies run side by side.
+  // While both policies run side by side, the event may have to move back. Its old token would be refused as a repeat.
   const token = backend.runtime.newId();
   const moved = { token, json: unpack(stored.event), order: latestOf(stored), count: eventsIn(stored) };
-  const { outcome, isNew, needsTimer } = await put(backend, keys, moved);
-  if (needsTimer) await announceItems(backend, addressOf(backend, keys, token), isNew ? 1 : 0);
+  const { outcome, unnotified } = await put(backend, keys, moved);
+  if (unnotified) await notifySet(backend, unnotified.address, unnotified.added);
   return { type: outcome === "accepted" ? "moved" : "outdated" };
 }
 
 function tooSlow(name: string): DebounceForError {
-  const problem = `The schema of job ${quote(name)} took over ${SLOWEST_MS / 1000} s for one event.`;
+  const problem = `The schema of job ${quote(name)} took over ${MAX_PARSE_MS / 1000} s for one event.`;
   return new DebounceForError("TIMEOUT", `${problem} Move its slow work into the handler.`);
 }

@@ -5,46 +5,44 @@ import type { DeferScope } from "../defer/scope.js";
 import { rulesOf } from "../policies/index.js";
 import { LOOPING_AFTER_HOPS } from "../policies/loops.js";
 import { attemptOf } from "../policies/retry.js";
-import type { Claim } from "../protocol/head.js";
-import { failuresAfter, type Tally } from "../protocol/layouts/work.js";
+import { type Counts, failuresAfter } from "../protocol/drivers/driver.js";
+import type { Claim } from "../protocol/lease.js";
 import { endsWithin } from "../support/clock.js";
 import type { Attempt } from "./attempt.js";
 import { type FailedForGood, type Invocation, REPLY_MS } from "./invocation.js";
 
-/** One failure that a retry fixes wakes nobody, and neither do two. */
+/** A key counts as failing from its third failed run in a row. One or two, which a retry fixes, should wake nobody. */
 const FAILING_AFTER = 3;
 
 /** Writes a run's metrics, and one line if it failed. */
-export function report({ backend }: Invocation, { timer, head }: Claim, result: Attempt, tally: Tally): void {
+export function report({ backend }: Invocation, { message, head }: Claim, run: Attempt, counts: Counts): void {
   const { runtime, job } = backend;
-  const { verdicts, hold, ran, latenessMs } = result;
-  const { dropped, ...counts } = tally;
+  const { results, hold, ran, latenessMs } = run;
+  const { dropped, ...counters } = counts;
   emitMetrics(
     backend,
-    { ...counts, [rulesOf(job).keeps === "first" ? "duplicates" : "debounced"]: dropped },
+    { ...counters, [rulesOf(job).keeps === "first" ? "duplicates" : "debounced"]: dropped },
     latenessMs,
   );
 
-  const failed = [...verdicts].flatMap(([event, verdict]) =>
-    verdict.type === "failed" ? [{ event, ...verdict }] : [],
-  );
+  const failed = [...results].flatMap(([event, result]) => (result.type === "failed" ? [{ event, ...result }] : []));
   if (failed[0]) {
-    const { retried, deadLettered } = tally;
-    const details = { job: job.name, keyId: timer.keyId, retried, deadLettered, error: failed[0].error };
+    const { retried, deadLettered } = counts;
+    const details = { job: job.name, keyId: message.keyId, retried, deadLettered, error: failed[0].error };
     logProblem(runtime, deadLettered > 0 ? "ERROR" : "WARN", "A run failed", details);
-    const streak = Math.max(failuresAfter(head, result) ?? 0, ...failed.map(({ event }) => attemptOf(event)));
+    const streak = Math.max(failuresAfter(head, run) ?? 0, ...failed.map(({ event }) => attemptOf(event)));
     if (streak >= FAILING_AFTER) emitAppMetric(backend, "failingRuns");
   }
   if (ran.some(({ hops = 0 }) => hops >= LOOPING_AFTER_HOPS)) emitAppMetric(backend, "loopingRuns");
-  if (verdicts.size > 0 || result.wasAborted) noteStep(backend, timer, { type: "ended", ...tally });
-  if (hold) noteStep(backend, timer, { type: "held", reason: hold.reason, untilMs: hold.untilMs });
+  if (results.size > 0 || run.wasAborted) noteStep(backend, message, { type: "ended", ...counts });
+  if (hold) noteStep(backend, message, { type: "held", reason: hold.reason, untilMs: hold.untilMs });
 }
 
-/** The user's hooks and deferred callbacks. The outcome is stored by now, and nothing that they do changes it. */
-export async function runAfterwork(
+/** Runs the user's hooks and deferred callbacks. The outcome is stored by now, and nothing that they do changes it. */
+export async function runHooks(
   invocation: Invocation,
   key: string,
-  tally: Tally,
+  counts: Counts,
   failures: FailedForGood[],
   scope: DeferScope,
 ) {
@@ -62,12 +60,12 @@ export async function runAfterwork(
       logProblem(runtime, "WARN", `${name} had not finished when the invocation ended`, { job: job.name });
     }
   }
-  const { dropped } = tally;
+  const { dropped } = counts;
   await Promise.all([
     ...failures.map((failure) => callHook("onFailure", () => consumer.onFailure?.(failure))),
     dropped > 0 &&
       rulesOf(job).keeps !== "first" &&
       callHook("onDebounced", () => consumer.onDebounced?.({ key, dropped })),
   ]);
-  await runtime.userCode(() => scope.drain({ succeeded: tally.succeeded > 0, deadlineMs, clock, log }));
+  await runtime.userCode(() => scope.drain({ succeeded: counts.succeeded > 0, deadlineMs, clock, log }));
 }

@@ -1,106 +1,58 @@
-// From a claim to its end: run or park, store the outcome, and leave a timer for whatever still waits.
-import { type Backend, withRetriesUntil } from "../aws/backend.js";
-import { noteStep } from "../aws/steps.js";
+// From a claim to its end: take the events, attempt them, store what became of them, and leave a timer for whatever
+// still waits.
+import { type Backend, withBriefRetries, withRetriesUntil } from "../aws/backend.js";
 import { DeferScope } from "../defer/scope.js";
-import { lineOf, PAUSE_LINE, SET_ROW } from "../format/address.js";
-import { type Head, isWaiting } from "../format/rows.js";
-import { rulesOf } from "../policies/index.js";
-import { returnTicket } from "../protocol/gate/admit.js";
-import { joinLine, leaveLine, type Spot, spotAtStop } from "../protocol/gate/lines.js";
-import { giveUpTurns, passLine } from "../protocol/gate/pass.js";
-import { checkStop } from "../protocol/gate/pause.js";
-import { type Claim, putOff } from "../protocol/head.js";
-import { takeEvent } from "../protocol/layouts/one-event.js";
-import { takeItems } from "../protocol/layouts/set.js";
-import type { Tally, Work } from "../protocol/layouts/work.js";
-import { hasHadOthers, runnableAtMs } from "../protocol/state.js";
-import { resend, waitOrGiveWay } from "../protocol/timers.js";
+import type { Sinks, Work } from "../protocol/drivers/driver.js";
+import { driverAt } from "../protocol/drivers/index.js";
+import { type Claim, unclaim } from "../protocol/lease.js";
+import { entryIfStopped, parkClaimed, type Refused } from "../protocol/limiter/claimed-run.js";
+import { sendFollowUp } from "../protocol/timers.js";
 import { type Attempt, attempt } from "./attempt.js";
-import { deadLetter } from "./dead-letter.js";
+import { sendDeadLetter } from "./dead-letter.js";
 import { type FailedForGood, type Invocation, REPLY_MS } from "./invocation.js";
-import { report, runAfterwork } from "./report.js";
+import { report, runHooks } from "./report.js";
 
-/** How long a request before the handler is repeated. After that the message comes again, which costs less. */
-const BEFORE_RUN_PATIENCE_MS = 3000;
-
-/** `backend` is the invocation's, or a line's. */
-export async function runClaimed(invocation: Invocation, backend: Backend, claim: Claim): Promise<void> {
-  const { timer, before, head } = claim;
-  const line = lineOf(timer);
+export async function runClaimed(invocation: Invocation, claim: Claim): Promise<void> {
   const scope = new DeferScope();
-  const early = withRetriesUntil(backend, backend.runtime.clock.now() + BEFORE_RUN_PATIENCE_MS);
-  const late = withRetriesUntil(backend, invocation.deadlineMs - REPLY_MS);
-  let next: { spot: Spot } | { work: Work; result: Attempt };
+  // A claim that is not ended blocks its head until the lease runs out, so ending it is tried for as long as possible.
+  const untilDeadline = withRetriesUntil(invocation.backend, invocation.deadlineMs - REPLY_MS);
 
-  try {
-    // The run has not waited for its ticket, because a newer event or a flush has made it due.
-    if (before.parking && !timer.ticket) await leaveLine(early, before.parking);
-    const stop = line === PAUSE_LINE ? undefined : await checkStop(early);
-    if (stop) {
-      if (timer.ticket) await returnTicket(early, timer.keyId, timer.ticket);
-      if (line !== undefined) await giveUpTurns(early, head, line);
-      next = { spot: spotAtStop(backend, head, stop) };
-    } else if (line !== undefined) {
-      return await leaveTimer(
-        late,
-        claim,
-        await passLine(withRetriesUntil(backend, head.leaseUntilMs ?? 0), claim, line),
-      );
-    } else {
-      const work = timer.row === SET_ROW ? await takeItems(early, claim) : takeEvent(claim);
-      const result = await attempt(invocation, claim, work, scope);
-      next = "parking" in result ? { spot: result } : { work, result };
-    }
-  } catch (error) {
-    // AWS failed before the handler started. The row is put back as it was, and the message will come again.
-    await putOff(late, claim);
+  const taken = await takeAndAttempt(invocation, claim, scope).catch(async (error) => {
+    // AWS failed before the handler started. The head is put back as it was, and the message will come again.
+    await unclaim(untilDeadline, claim);
     throw error;
-  }
-  return "spot" in next ? parkClaimed(late, claim, next.spot) : store(invocation, late, claim, next, scope);
+  });
+  if (taken.type === "refused") await parkClaimed(untilDeadline, claim, taken.entry);
+  else await finishRun(invocation, untilDeadline, claim, taken, scope);
 }
 
-async function parkClaimed(backend: Backend, claim: Claim, spot: Spot): Promise<void> {
-  const { parking, place } = spot;
-  const after = await putOff(backend, claim, { parking, place });
-  if (after?.parking?.id !== parking.id) return leaveTimer(backend, claim, after);
-  await joinLine(backend, claim.timer, spot);
-  noteStep(backend, claim.timer, { type: "held", reason: parking.reason, untilMs: parking.untilMs });
+type Attempted = Attempt & { work: Work };
+
+async function takeAndAttempt(invocation: Invocation, claim: Claim, scope: DeferScope): Promise<Attempted | Refused> {
+  const backend = withBriefRetries(invocation.backend);
+  const entry = await entryIfStopped(backend, claim);
+  if (entry) return { type: "refused", entry };
+  const work = await driverAt(backend.job, claim.message).take(backend, claim);
+  const attempted = await attempt(invocation, claim, work, scope);
+  return attempted.type === "refused" ? attempted : { ...attempted, work };
 }
 
-async function store(
-  invocation: Invocation,
-  backend: Backend,
-  claim: Claim,
-  { work, result }: { work: Work; result: Attempt },
-  scope: DeferScope,
-) {
-  const tally: Tally = { succeeded: 0, dropped: 0, retried: 0, deadLettered: 0 };
+async function finishRun(invocation: Invocation, backend: Backend, claim: Claim, run: Attempted, scope: DeferScope) {
   const failures: FailedForGood[] = [];
-  invocation.hasHung ||= result.keepsLease ?? false;
+  const sinks: Sinks = {
+    counts: { succeeded: 0, dropped: 0, retried: 0, deadLettered: 0 },
+    async sendDeadLetter(event, error) {
+      const failure = await sendDeadLetter(invocation.consumer.job, backend, claim.message, event, error);
+      if (failure) failures.push(failure);
+      return failure !== undefined;
+    },
+  };
+  invocation.hasHung ||= run.keepsLease ?? false;
   try {
-    const after = await work.finish(
-      backend,
-      {
-        ...result,
-        async deadLetter(event, error) {
-          const failure = await deadLetter(invocation, backend, claim.timer, event, error);
-          if (failure) failures.push(failure);
-          return failure !== undefined;
-        },
-      },
-      tally,
-    );
-    await leaveTimer(backend, claim, after);
+    const after = await run.work.finish(backend, run, sinks);
+    await sendFollowUp(backend, claim.message, after);
   } finally {
-    report(invocation, claim, result, tally);
-    await runAfterwork(invocation, result.key, tally, failures, scope);
+    report(invocation, claim, run, sinks.counts);
+    await runHooks(invocation, run.key, sinks.counts, failures, scope);
   }
-}
-
-async function leaveTimer(backend: Backend, { timer }: Claim, after: Head | undefined): Promise<void> {
-  if (!isWaiting(after)) return;
-  const plain = { ...timer, ticket: undefined, wake: undefined };
-  // Any other timer of the row gives way only to one that is recorded. A line that was woken early has another.
-  if (timer.wake || hasHadOthers(after, timer)) await waitOrGiveWay(backend, plain, after);
-  else await resend(backend, plain, after, runnableAtMs(rulesOf(backend.job), after));
 }

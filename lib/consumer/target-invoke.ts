@@ -1,6 +1,6 @@
 import { InvokeCommand, type LambdaClient } from "@aws-sdk/client-lambda";
 import type { Runtime } from "../aws/runtime.js";
-import { jsonOrText } from "../format/messages.js";
+import { jsonOrText } from "../format/decode-message.js";
 import { endsWithin, sleep } from "../support/clock.js";
 import { DebounceForError, quote } from "../support/errors.js";
 

@@ -16,7 +16,7 @@ export interface Plan {
   timeoutMs: number | undefined;
 }
 
-/** Past about 24.8 days a timer fires at once. */
+/** Tombstone about 24.8 days a timer fires at once. */
 const MAX_TIMEOUT_MS = 24 * 86_400_000;
 
 /** Checks everything before any task starts. */

@@ -5,11 +5,11 @@ export interface TableKey {
   sk: string;
 }
 
-/** The row that a timer watches. */
+/** Names a head: the row that a timer watches. */
 export interface Address {
   job: string;
   keyId: string;
-  /** `"key"` holds a key's newest event, `"set"` heads a set of item rows, and `"event#…"` holds one event. */
+  /** The sort key. `"key"` holds a key's newest event, `"event#…"` holds one event, and `"set"` heads a set of items. */
   row: string;
 }
 
@@ -17,9 +17,9 @@ export const KEY_ROW = "key";
 export const SET_ROW = "set";
 export const EVENT_PREFIX = "event#";
 export const ITEM_PREFIX = "item#";
-/** What is remembered of a batch item after it has run. */
-export const PAST_PREFIX = "past#";
-export const PARKED_PREFIX = "run#";
+const TOMBSTONE_PREFIX = "past#";
+/** Of the entries of a wait queue. */
+export const ENTRY_PREFIX = "run#";
 /** Sorts after every character of a sort key. */
 export const LAST = "~";
 
@@ -51,35 +51,42 @@ export function tableKey({ job, keyId, row }: Address): TableKey {
   return { pk: jobPrefix(job) + keyId, sk: row };
 }
 
-/** Hashed, so that a consumer which goes round the set reaches every key however new ones arrive. */
-export const batchItemRow = (key: string): string => ITEM_PREFIX + hash(key);
-export const pastRow = (itemRow: string): string => PAST_PREFIX + itemRow.slice(ITEM_PREFIX.length);
+/** The sort key of a key's item. It is hashed, so that a consumer which goes round the set reaches every key. */
+export const keyedItemRow = (key: string): string => ITEM_PREFIX + hash(key);
+export const tombstoneRow = (itemRow: string): string => TOMBSTONE_PREFIX + itemRow.slice(ITEM_PREFIX.length);
 
-let sequence = 0;
+let positionsGiven = 0;
 
-/** Sorts by time, and then in the order in which this process asked. */
-export function placeAt(atMs: number): string {
+/** Text that sorts by time, and then in the order in which this process asked. */
+export function positionAt(atMs: number): string {
   const sortable = (value: number) => Math.floor(value).toString(36).padStart(9, "0");
-  return `${sortable(atMs)}.${sortable(sequence++)}`;
+  return `${sortable(atMs)}.${sortable(positionsGiven++)}`;
 }
 
-/** The row of an event in a list, which is served in the order of these times. */
-export const listItemRow = (atMs: number, token: string): string => `${ITEM_PREFIX}${placeAt(atMs)}.${token}`;
+/** The sort key of an item in a set that is sorted by time. */
+export const sortedItemRow = (atMs: number, token: string): string => `${ITEM_PREFIX}${positionAt(atMs)}.${token}`;
 
-/** The time that an item is listed under. The item of a batch's key has none. */
-export function listedAtMs(itemRow: string): number | undefined {
+/** The time that `sortedItemRow` was given. The item of a key has none. */
+export function sortedAtMs(itemRow: string): number | undefined {
   return itemRow.includes(".") ? Number.parseInt(itemRow.slice(ITEM_PREFIX.length), 36) : undefined;
 }
 
-/** A line is a set of parked runs. Its head is among its job's rows, under an id that no key has. */
-export const lineAddress = (job: string, line: string): Address => ({ job, keyId: `!${line}`, row: SET_ROW });
-export const lineOf = ({ keyId }: Address): string | undefined => (keyId.startsWith("!") ? keyId.slice(1) : undefined);
+export const isKeyedItem = (itemRow: string): boolean => sortedAtMs(itemRow) === undefined;
 
-/** The runs of a job that is paused, and those that are due in over an hour. Other lines wait for limits. */
-export const PAUSE_LINE = "pause";
-export const CALENDAR_LINE = "calendar";
+/** The head of a wait queue is among its job's rows, under an id that no key has. */
+export const waitQueueAddress = (job: string, queue: string): Address => ({ job, keyId: `!${queue}`, row: SET_ROW });
 
-/** Apart from the line's rows, whose writes would throttle the reads of every consumer. */
+/** The name of the wait queue that this address heads, if it heads one. */
+export function waitQueueOf({ keyId }: Address): string | undefined {
+  return keyId.startsWith("!") ? keyId.slice(1) : undefined;
+}
+
+/** The wait queues for the runs of a paused job, and for runs that are due in over an hour. All others are for limits. */
+export const PAUSED_QUEUE = "pause";
+export const SCHEDULED_QUEUE = "calendar";
+
+/** These two have a partition of their own: every consumer reads them, and a wait queue's writes would throttle that. */
 export const pauseKey = (job: string): TableKey => ({ pk: `${jobPrefix(job)}?stop`, sk: "pause" });
 export const holdKey = (job: string): TableKey => ({ ...pauseKey(job), sk: "hold" });
+
 export const limitKey = (pk: string): TableKey => ({ pk, sk: "state" });

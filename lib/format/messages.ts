@@ -1,77 +1,98 @@
-import * as v from "valibot";
+// The messages that are sent to SQS, and how they are written. decode-message.ts reads them.
+import type { ErrorSummary } from "../support/errors.js";
+import type { Address } from "./address.js";
+import { type Costs, encodeCosts } from "./limiter-rows.js";
 import { FORMAT } from "./rows.js";
 
-const format = v.literal(FORMAT);
-const address = { job: v.string(), keyId: v.string(), row: v.pipe(v.string(), v.regex(/^(key|set|event#[\w-]+)$/)) };
-const error = v.object({ name: v.string(), message: v.string(), stack: v.optional(v.string()) });
+export interface TimerIdentity {
+  /** A timer keeps its id when it is sent again, so that it can recognize its own record in the head. */
+  id: string;
+  /** When a consumer last sent it again. This rises with each send, and tells apart the copies that share an id. */
+  resentAtMs?: number;
+}
 
-/** Ends a run's parking. */
-const Ticket = v.object({
-  /** The id of that parking, so that it is used once. */
-  id: v.string(),
+interface ForHead extends Address, TimerIdentity {
+  /** The head's owner token when the message was sent. Only `dev`'s timeline uses it: no decision depends on it. */
+  token: string;
+}
+
+/** Says "look at this head now". It carries no event. */
+export interface Timer extends ForHead {
+  type: "timer";
+}
+
+/** Ends a head's wait in a wait queue. If the head no longer waits there, it acts as a timer. */
+export interface PermitMessage extends ForHead {
+  type: "permit";
+  permit: Permit;
+}
+
+/** Tells the head of a wait queue that a limit has capacity sooner than expected. */
+export interface WakeMessage extends ForHead {
+  type: "wake";
+  /** The partition key of that limit's row. */
+  limitPk: string;
+}
+
+/** What a job's timer queue holds. */
+export type HeadMessage = Timer | PermitMessage | WakeMessage;
+
+export interface Permit {
+  /** The id of the parking that it ends, so that it is used only once. */
+  id: string;
   /** When the run may start. */
-  atMs: v.number(),
-  /** The ids of the limits at which its demand has been booked. */
-  limits: v.optional(v.array(v.string())),
-  demand: v.optional(v.record(v.string(), v.tuple([v.string(), v.number()]))),
-});
+  atMs: number;
+  /** What has been reserved for the run. A permit that ends a pause or a long delay reserves nothing. */
+  reserved?: { limitIds: string[]; costs: Costs };
+}
 
-const Timer = v.object({
-  format,
-  type: v.literal("timer"),
-  ...address,
-  /** The row's owner token when this was sent. */
-  token: v.string(),
-  /** Kept when the timer is sent again, so that it knows itself in the row. */
-  id: v.string(),
-  /** When a consumer sent it again. It rises with each send, and tells apart the copies that share an id. */
-  resentAtMs: v.optional(v.number()),
-  /** The row held nothing but this timer's event, which arrived then. If that is still so, it need not be read. */
-  lone: v.optional(v.object({ atMs: v.number(), epoch: v.optional(v.string()) })),
-  ticket: v.optional(Ticket),
-  /** For a line: the partition key of a limit that has room for it now. */
-  wake: v.optional(v.string()),
-});
-
-const DeadLetter = v.object({
-  format,
-  type: v.literal("dead-letter"),
-  ...address,
-  /** The item row, if the event was in a set. */
-  item: v.optional(v.string()),
-  /** Missing if the key is long and the payload no longer fits the schema. */
-  key: v.optional(v.string()),
-  token: v.string(),
-  version: v.optional(v.number()),
-  payload: v.unknown(),
-  attempts: v.number(),
-  error,
-  failedAtMs: v.number(),
-});
-
-const Rejected = v.object({
-  format,
-  type: v.literal("rejected"),
-  /** What the producer was sent. */
-  record: v.unknown(),
-  error,
-  failedAtMs: v.number(),
-});
-
-const Message = v.variant("type", [Timer, DeadLetter, Rejected]);
-
-export type Timer = v.InferOutput<typeof Timer>;
-export type Ticket = v.InferOutput<typeof Ticket>;
-export type TimerIdentity = Pick<Timer, "id" | "resentAtMs">;
 /** An event that failed for good. */
-export type DeadLetter = v.InferOutput<typeof DeadLetter>;
+export interface DeadLetter extends Address {
+  type: "dead-letter";
+  /** The sort key of the item, if the event was in a set. */
+  item?: string;
+  /** Missing if the key is long and the payload no longer fits the schema. */
+  key?: string;
+  token: string;
+  version?: number;
+  payload: unknown;
+  attempts: number;
+  error: ErrorSummary;
+  failedAtMs: number;
+}
+
 /** A record that the producer could not publish. */
-export type Rejected = v.InferOutput<typeof Rejected>;
-export type Message = v.InferOutput<typeof Message>;
+export interface Rejected {
+  type: "rejected";
+  /** What the producer was sent. */
+  record: unknown;
+  error: ErrorSummary;
+  failedAtMs: number;
+}
+
+export type Message = HeadMessage | DeadLetter | Rejected;
+
+export function isHeadMessage(message: Message | undefined): message is HeadMessage {
+  return message?.type === "timer" || message?.type === "permit" || message?.type === "wake";
+}
+
+/** The same message as a plain timer, once its permit or its wake-up has been dealt with. */
+export function asTimer({ job, keyId, row, token, id, resentAtMs }: HeadMessage): Timer {
+  return { type: "timer", job, keyId, row, token, id, resentAtMs };
+}
 
 export function encodeMessage(message: Message): string {
   // The local stand-in for SQS refuses emoji.
-  return sqsText(JSON.stringify(message)).replace(/[\ud800-\udfff]/g, escaped);
+  return sqsText(JSON.stringify({ format: FORMAT, ...storedForm(message) })).replace(/[\ud800-\udfff]/g, escaped);
+}
+
+/** In SQS, every message for a head has the type "timer", and the others have one more field. */
+function storedForm(message: Message): object {
+  if (message.type === "wake") return { ...asTimer(message), wake: message.limitPk };
+  if (message.type !== "permit") return message;
+  const { id, atMs, reserved } = message.permit;
+  const ticket = { id, atMs, limits: reserved?.limitIds, demand: reserved && encodeCosts(reserved.costs) };
+  return { ...asTimer(message), ticket };
 }
 
 /** SQS refuses these two characters, and JSON.stringify leaves them as they are. */
@@ -80,15 +101,3 @@ export function sqsText(json: string): string {
 }
 
 const escaped = (char: string): string => `\\u${char.charCodeAt(0).toString(16)}`;
-
-/** Returns undefined for a body that this release cannot read. */
-export function decodeMessage(body: string): Message | undefined {
-  const result = v.safeParse(v.pipe(v.string(), v.parseJson(), Message), body);
-  return result.success ? result.output : undefined;
-}
-
-/** For a body that someone else sent. Text that is not JSON stays as it came. */
-export function jsonOrText(body: string): unknown {
-  const result = v.safeParse(v.pipe(v.string(), v.parseJson()), body);
-  return result.success ? result.output : body;
-}

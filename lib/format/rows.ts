@@ -1,22 +1,28 @@
+// The rows that hold a job's events. limiter-rows.ts has those of limits and wait queues.
 import type { TableKey } from "./address.js";
 
 /** The format of heads, items and messages. A release ignores the attributes that it does not know. */
 export const FORMAT = 1;
 /** The format of the limiter's rows. */
-export const GATE_FORMAT = 2;
+export const LIMITER_FORMAT = 2;
 
 /** The attribute that DynamoDB's TTL must be set to. It holds epoch seconds. */
 export const TTL_ATTRIBUTE = "ttl";
 
-/** Attributes whose stored name is not their name in the code. Releases run side by side, so these cannot change. */
+/** Attributes whose stored name is not their name in the code. The stored names can never change. */
 export const STORED_AS: Readonly<Record<string, string>> = {
   dueAtMs: "retryAtMs",
+  dueSinceMs: "flushedAtMs",
   openedBy: "round",
   epoch: "turn",
   queuedTimer: "mark",
   queuedTimerResentAtMs: "markResentAtMs",
   queuedTimerPhase: "markPhase",
   queuedTimerUntilMs: "markUntilMs",
+  fencedUntilMs: "barredUntilMs",
+  crashed: "suspect",
+  crashProbe: "trial",
+  position: "place",
 };
 
 export const SOURCES = ["sqs", "sns", "eventbridge", "s3", "dynamodb"] as const;
@@ -34,77 +40,85 @@ export interface Stored extends TableKey {
   ttl?: number;
 }
 
-/** An event, in a head row or in an item row. */
+/** The name of the attribute that fences a token. protocol/fencing.ts explains fences. */
+export type FenceAttribute = `~${string}`;
+
+/** The attributes of an event, in a head or in an item. */
 export interface EventRow extends Stored, Order {
-  /** The owner token: the id of the last publish. */
+  /** The owner token: the id of the last publish that wrote this row. */
   token: string;
   /** The payload, as `pack` left it. */
   event?: string | Uint8Array;
   /** How many published events this one stands for. In the head of a set, about how many items are ready. */
   count?: number;
-  /** When the last event arrived. A row has it exactly while something waits. */
+  /** When the last event arrived. A row has this attribute exactly while something waits in it. */
   lastAtMs?: number;
-  /** When its source sent it, if it came through the producer. */
+  /** When the event's source sent it, if it came through the producer. */
   sentAtMs?: number;
-  /** A time of its own, from a delay or a backoff. A newer event replaces it. */
+  /** The event's own time, from `at`, `delay` or a backoff. A newer event replaces the time with the event. */
   dueAtMs?: number;
+  /** How many attempts have failed. */
   attempts?: number;
   lastError?: { name: string; message: string };
   /** How many runs in a row have each published the next with no wait. */
   hops?: number;
-  /** The W3C `traceparent` of its publish, if that was traced and sampled. */
+  /** The W3C `traceparent` of the publish, if that was traced and sampled. */
   trace?: string;
-  /** The latest of the times below. */
-  barredUntilMs?: number;
-  /** A write with this token may still be on its way until then, and must lose. */
-  [bar: `~${string}`]: number | undefined;
+  /** When the row's last fence ends. */
+  fencedUntilMs?: number;
+  /** A write with this token may still be on its way until that time, and must fail. */
+  [fence: FenceAttribute]: number | undefined;
 }
 
-/** The row that timers watch and that leases are taken on. docs/architecture.md has its states. */
+/** The row that timers watch and that leases are taken on. protocol/state.ts says what state a head is in. */
 export interface Head extends EventRow {
-  /** When the burst began. A claim removes it, so that the next burst has its own `maxWait`. */
+  /** When the burst's first event arrived. A claim removes it, so that the next burst has its own `maxWait`. */
   firstAtMs?: number;
   /** The newest event's own window. */
   windowMs?: number;
-  /** For `leading`: when the window of the last event that was claimed closes. */
+  /** For `leading`: from this time on, an event counts as following a quiet window. */
   quietAtMs?: number;
-  /** For `unique` until "expired". */
+  /** For `unique` until "expired": when the period ends. */
   uniqueUntilMs?: number;
-  flushedAtMs?: number;
-  /** A wait that a newer event does not cut short. */
+  /** The head was flushed at this time. It stays due, whatever window a newer event brings. */
+  dueSinceMs?: number;
+  /** The end of a hold: a wait that a newer event does not cut short. */
   heldUntilMs?: number;
   heldBy?: HoldReason;
   parking?: Parking;
-  /** The run's place in a line. It is kept until the run starts, however often that has to be parked. */
-  place?: string;
+  /** The run's position in a wait queue. It is kept until the run starts, however often the run is parked. */
+  position?: string;
 
-  /** The token of the first publish since the last claim. */
+  /** The token of the first publish since the last claim, which opened the burst. */
   openedBy?: string;
-  /** A fresh id at every write but a publish and the record of a timer. */
+  /** A new id at every write, except a publish and the recording of a timer. */
   epoch?: string;
-  /** The id of a timer that is known to be queued. It counts only while `queuedTimerPhase` is the row's phase. */
+  /** The id of the recorded timer: one that is known to be in SQS. */
   queuedTimer?: string;
-  /** That timer's `resentAtMs`. Earlier copies of it give way too. */
+  /** The recorded timer's `resentAtMs`, which tells it from earlier copies with the same id. */
   queuedTimerResentAtMs?: number;
+  /** The phase in which the timer was recorded. In any other phase the record does not count. */
   queuedTimerPhase?: string;
-  /** When it fires, plus the time for which it is relied on after that. */
+  /** When the recorded timer fires, plus `TIMER_GRACE_MS`. */
   queuedTimerUntilMs?: number;
 
+  /** The id of the lease of a run. One that is still here after `leaseUntilMs` shows that the run crashed. */
   lease?: string;
   leaseUntilMs?: number;
   /** The event has been claimed, which is what `unique: { until: "started" }` waits for. */
   started?: true;
-  /** An event here may be one that kills its process, so the row's runs are alone in their invocation. */
-  suspect?: true;
-  trial?: Trial;
+  /** A run of this head has crashed, and the event that may have caused it still waits. */
+  crashed?: true;
+  crashProbe?: CrashProbe;
   /** Failed runs in a row, whichever events they ran. */
   failures?: number;
-  /** The last item row that a batch took. */
+  /** The sort key of the last item that a run took. */
   cursor?: string;
   search?: Search;
 
-  /** The token at the last claim, and those of recent runs. A repeat of their publish has nothing left to do. */
+  /** The owner token at the last claim. A repeated write with this token has nothing left to do. */
   claimedToken?: string;
+  /** The tokens of the last events that ran, for the same purpose. */
   ranTokens?: string[];
   /** Set by a dead letter: the row's TTL is never earlier. */
   keepUntilMs?: number;
@@ -112,31 +126,38 @@ export interface Head extends EventRow {
 
 export type WaitingHead = Head & { lastAtMs: number };
 
-/** Only release 0.1 holds a row for a rate limit. */
+/** "rateLimit" is found only in rows that release 0.1 stored. */
 export type HoldReason = "retryAfter" | "retry" | "noTime" | "rateLimit";
 
-/** A run that is alone after a crash. If its lease is found dead, these events are the cause. */
-export interface Trial {
+/**
+ * Written before a run that follows a crash, and that is alone in its process. If the lease of that run is then found
+ * expired, the events that are named here caused the crash.
+ */
+export interface CrashProbe {
   lease: string;
   atMs: number;
+  /** How many events the run took. */
   size: number;
-  /** Of the first event. */
+  /** The token of the first of them. */
   token: string;
 }
 
-/** How far a failing batch has come in looking for its bad event. lib/policies/search.ts has the steps. */
+/** How far a failing batch has come in looking for its bad event. policies/search.ts has the steps. */
 export type Search = { probes: number } | { suspects: number };
 
-/** Where a run waits in the table, in place of a timer. */
+/** Says that a head waits in a wait queue, and so needs no timer of its own. */
 export interface Parking {
-  /** The token of its `ParkedRun`. */
+  /** The id of the head's entry in the wait queue, and of the permit that will end the wait. */
   id: string;
+  /** The name of the wait queue. */
   line: string;
+  /** The sort key of the entry. */
   sk: string;
+  /** "calendar" is the stored name for a scheduled run. */
   reason: "lock" | "rateLimit" | "concurrency" | "paused" | "retryAfter" | "calendar";
-  /** The limit that held it, for people to read. */
+  /** The limit that refused the run, for people to read. */
   limit?: string;
-  /** When that was expected to have room. */
+  /** When the wait was expected to end. */
   untilMs: number;
 }
 
@@ -144,46 +165,18 @@ export interface Parking {
 export interface Item extends EventRow {
   event: string | Uint8Array;
   lastAtMs: number;
-  /** A direct publish is among the events that this item stands for. */
+  /** An event with no version and no source's time is among those that this item stands for. */
   direct?: true;
-  /** It has failed a batch while other events succeeded, so it is retried by itself. */
+  /** The event may be what fails its batch, so it runs alone. */
   isolated?: true;
   /** The token of the dead letter that this item was made from. */
   redriveOf?: string;
 }
 
-/** The last batch item of a key that ran, kept only if it had an order or the key has had a dead letter. */
-export interface Past extends Stored, Order {
+/** What is remembered of the last item of a key that ran. Only a key with an order or a dead letter has one. */
+export interface Tombstone extends Stored, Order {
   token: string;
   keepUntilMs?: number;
-}
-
-/** What a run takes from each limit that has a `by` or a `cost`, by the limit's id. */
-export type Demand = Record<string, [tenant: string, cost: number]>;
-
-/** A run's entry in a line. */
-export interface ParkedRun extends EventRow {
-  lastAtMs: number;
-  keyId: string;
-  row: string;
-  demand: Demand;
-  /** The run no longer waits. The next pass removes this, and stops waiting for the room that it needed. */
-  hasLeft?: true;
-}
-
-/** The use of one limit. */
-export interface LimitRow extends Stored {
-  /** JSON. */
-  state: string;
-  revision: string;
-  /** Marks of the latest revisions, so that a writer whose reply was lost can tell whether it won. */
-  history?: string;
-}
-
-/** While a job has this row, none of its runs start. */
-export interface StopRow extends Stored {
-  /** From `retryAfter` with `all`, in a job that has no limit to hold. A pause has no end. */
-  heldUntilMs?: number;
 }
 
 export const ttlAt = (ms: number): number => Math.ceil(ms / 1000);

@@ -13,7 +13,7 @@ type Which = keyof typeof CODES;
 
 const MAX_VERSION = 10n ** 200n;
 
-/** Past this, neighbouring ids or versions round to one number. */
+/** Tombstone this, neighbouring ids or versions round to one number. */
 const isExact = (value: unknown) => typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER;
 
 /** Without a `key` or `groupBy`, all events have the empty key. */

@@ -1,6 +1,6 @@
 import { logProblem } from "../aws/log.js";
 import { currentRuntime } from "../aws/runtime.js";
-import { jsonOrText } from "../format/messages.js";
+import { jsonOrText } from "../format/decode-message.js";
 import type { Job } from "../job/define-job.js";
 import type { SourceTime } from "../policies/order.js";
 import type { Command } from "../producer/command.js";

@@ -7,7 +7,9 @@ export function batch(policy: Extract<Policy, { kind: "batch" }>): Rules {
   const timed = debounce(policy);
   return {
     ...timed,
-    ...(policy.keep === "all" ? { layout: "sequence", keeps: "every" } : { layout: "set", keeps: "last" }),
+    ...(policy.keep === "all"
+      ? { layout: "orderedSet", keeps: "every", isOrdered: true }
+      : { layout: "keyedSet", keeps: "last" }),
     batchSize: policy.maxSize,
     due: (burst) => ((burst.count ?? 0) >= policy.maxSize ? onArrival(burst) : timed.due(burst)),
   };

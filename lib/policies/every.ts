@@ -1,7 +1,7 @@
 // Every event runs as soon as it can.
 import { onArrival, type Rules } from "./rules.js";
 
-/** Side by side. */
-export const EACH: Rules = { layout: "event", keeps: "every", due: onArrival };
-/** One after another for each key. */
-export const SERIAL: Rules = { layout: "list", keeps: "every", due: onArrival };
+/** For a job with no policy. */
+export const EACH: Rules = { layout: "event", keeps: "every", runsSideBySide: true, due: onArrival };
+/** For `withoutOverlapping` alone: a key's events run one after another. */
+export const SERIAL: Rules = { layout: "serialSet", keeps: "every", due: onArrival };

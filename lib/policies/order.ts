@@ -1,5 +1,5 @@
 // Which of two events of a key is the newer.
-import { type EventRow, type Item, type Order, type Past, SOURCES, type Source } from "../format/rows.js";
+import { type EventRow, type Item, type Order, SOURCES, type Source, type Tombstone } from "../format/rows.js";
 import type { Rules } from "./rules.js";
 
 const FIELDS = ["version", "bigVersion", ...SOURCES.map((source) => `${source}AtMs` as const)] as const;
@@ -50,9 +50,9 @@ export function latestOf(...orders: Order[]): Order {
 }
 
 /** Whether everything that a batch item stands for has been overtaken by a run of its key. */
-export function isOvertaken(item: Item, past: Past | undefined): boolean {
-  if (item.redriveOf !== undefined) return item.redriveOf !== past?.token;
-  return past !== undefined && !item.direct && isOlder(item, past);
+export function isOvertaken(item: Item, tombstone: Tombstone | undefined): boolean {
+  if (item.redriveOf !== undefined) return item.redriveOf !== tombstone?.token;
+  return tombstone !== undefined && !item.direct && isOlder(item, tombstone);
 }
 
 /** Whether an event came after a cancel that a source sent, and that may have been delivered late or again. */

@@ -7,10 +7,11 @@ const DEFAULT_MAX_BACKOFF_MS = 15 * 60_000;
 
 export type Failure = { type: "failed"; error: unknown; permanent: boolean };
 /** How an attempt at one event ended. `moved`: it did not run, and is now stored as the job's new policy wants it. */
-export type Verdict = { type: "succeeded" } | Failure | { type: "moved" | "outdated" };
+export type AttemptResult = { type: "succeeded" } | Failure | { type: "moved" | "outdated" };
 
 export type Retry = Required<Pick<EventRow, "attempts" | "dueAtMs" | "lastError">>;
-export type Fate = Exclude<Verdict, Failure> | { type: "retry"; retry: Retry } | { type: "dead"; error: unknown };
+export type NextState =
+  Exclude<AttemptResult, Failure> | { type: "retry"; retry: Retry } | { type: "dead"; error: unknown };
 
 export const attemptOf = (event: EventRow): number => (event.attempts ?? 0) + 1;
 
@@ -22,11 +23,17 @@ export function backoffMs(job: JobSettings, attempt: number, random: number): nu
 
 export const isLastAttempt = (job: JobSettings, event: EventRow): boolean => attemptOf(event) >= job.attempts;
 
-export function fateOf(job: JobSettings, event: EventRow, verdict: Verdict, nowMs: number, random: number): Fate {
-  if (verdict.type !== "failed") return verdict;
-  if (verdict.permanent || isLastAttempt(job, event)) return { type: "dead", error: verdict.error };
+export function nextStateOf(
+  job: JobSettings,
+  event: EventRow,
+  result: AttemptResult,
+  nowMs: number,
+  random: number,
+): NextState {
+  if (result.type !== "failed") return result;
+  if (result.permanent || isLastAttempt(job, event)) return { type: "dead", error: result.error };
   const attempts = attemptOf(event);
-  const { name, message } = summarize(verdict.error);
+  const { name, message } = summarize(result.error);
   // Short, since every later write of the row pays for it.
   const lastError = { name: name.slice(0, 40), message: message.slice(0, 200) };
   return { type: "retry", retry: { attempts, dueAtMs: nowMs + backoffMs(job, attempts, random), lastError } };

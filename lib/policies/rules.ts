@@ -1,24 +1,39 @@
 import type { Head } from "../format/rows.js";
 
+/**
+ * Where a policy stores events. protocol/drivers/ has a driver for each.
+ *
+ * `key`         In the head of the event's key, in place of the event that waited there.
+ * `event`       In a head of its own.
+ * `keyedSet`    As an item of its group's set, in place of the item of the same key.
+ * `serialSet`   As an item of its key's set, sorted by when it is due.
+ * `orderedSet`  As an item of its group's set, behind all that were published before.
+ */
+export type Layout = "key" | "event" | "keyedSet" | "serialSet" | "orderedSet";
+
+/** When a head is due. */
+export interface DueRules {
+  /** When a burst is due, unless its event has a time of its own. */
+  due(burst: Burst): Due;
+  /** For `leading`: from when an event that follows this burst runs at once. */
+  quietAtMs?(burst: Burst): number;
+  /** When the burst's `maxWait` ends. */
+  deadlineMs?(burst: Burst): number;
+}
+
 /** All that the engine knows of a policy. */
-export interface Rules {
-  /**
-   * Where events are stored. In the head: one for each `key`, or each `event` in a head of its own. Beside the head:
-   * a `set` with one item for each key, a `list` in order of time, or a `sequence` in strict order of publishing.
-   */
-  layout: "key" | "event" | "set" | "list" | "sequence";
+export interface Rules extends DueRules {
+  layout: Layout;
   /** Which events of a key run. */
   keeps: "last" | "first" | "every";
   /** The most events in one run, if the handler gets a list. */
   batchSize?: number;
-  /** Without it, any event that is not older is admitted. */
+  /** No event of a group may be stored, or handled, before an earlier one. */
+  isOrdered?: true;
+  /** The runs of one key may overlap. */
+  runsSideBySide?: true;
+  /** When an event may take the place of the one before it. Without this, any event may that is not older. */
   admission?(nowMs: number): Admission;
-  /** When a burst is due, unless its event has a time of its own. */
-  due(burst: Burst): Due;
-  /** When an event that follows this burst would lead. */
-  quietAtMs?(burst: Burst): number;
-  /** When the burst's `maxWait` ends. */
-  deadlineMs?(burst: Burst): number;
 }
 
 export type Burst = Pick<Head, "firstAtMs" | "count" | "windowMs" | "quietAtMs"> & { lastAtMs: number };
@@ -28,12 +43,15 @@ export interface Due {
   reason: "arrival" | "window" | "maxWait";
 }
 
-/** Another event is admitted if any of these holds of the row. */
+/** A new event is admitted if any of these holds of its key's head. */
 export interface Admission {
+  /** No event waits or runs. */
   ifEmpty?: boolean;
+  /** The last event has started. */
   ifStarted?: boolean;
+  /** The last event arrived at this time or before. */
   ifArrivedByMs?: number;
-  /** If the period of the last event has ended. That of the new one ends at this time. */
+  /** The period of the last event has ended. That of the new one ends at `nextUntilMs`. */
   ifExpired?: { nextUntilMs: number };
 }
 

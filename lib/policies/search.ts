@@ -18,7 +18,7 @@ export interface BatchResult {
   /** More events were ready than the run took. */
   hasMore: boolean;
   /** No event may run before those ahead of it, so there is none to probe with. */
-  isInOrder: boolean;
+  isOrdered: boolean;
 }
 
 export interface SearchStep {
@@ -26,17 +26,17 @@ export interface SearchStep {
   /** What a failure does to the run's events: nothing, spend an attempt, or that and keep the event apart from now on. */
   blame: "none" | "attempt" | "isolate";
   /** The next run starts at the same event. */
-  staysPut?: boolean;
+  keepsCursor?: boolean;
 }
 
 /** The most events that the next run takes. */
-export function sizeOf(search: Search | undefined, batchSize: number): number {
+export function maxRunSize(search: Search | undefined, batchSize: number): number {
   if (search && "probes" in search) return search.probes > 0 ? 1 : batchSize;
   return search?.suspects ? Math.min(batchSize, Math.ceil(search.suspects / 2)) : batchSize;
 }
 
 export function nextStep(search: Search | undefined, result: BatchResult): SearchStep {
-  const { size, failedWhole, isSerious, hasMore, isInOrder } = result;
+  const { size, failedWhole, isSerious, hasMore, isOrdered } = result;
   const probes = search && "probes" in search ? search.probes : undefined;
   const suspects = search && "suspects" in search ? search.suspects : undefined;
 
@@ -47,12 +47,12 @@ export function nextStep(search: Search | undefined, result: BatchResult): Searc
       blame: "attempt",
     };
   }
-  if (suspects !== undefined || (isInOrder && isSerious)) {
-    if (size > 1) return { search: { suspects: size }, blame: "none", staysPut: true };
+  if (suspects !== undefined || (isOrdered && isSerious)) {
+    if (size > 1) return { search: { suspects: size }, blame: "none", keepsCursor: true };
     return { search: undefined, blame: "isolate" };
   }
   if (probes && hasMore) return { search: { probes: probes - 1 }, blame: "none" };
   if (probes !== undefined) return { search: { probes: 1 }, blame: "attempt" };
-  if (size > 1 && isSerious) return { search: { probes: Math.min(PROBES, size) }, blame: "none", staysPut: true };
+  if (size > 1 && isSerious) return { search: { probes: Math.min(PROBES, size) }, blame: "none", keepsCursor: true };
   return { search: undefined, blame: "attempt" };
 }

@@ -1,4 +1,5 @@
 // A key's first event runs at once, and stands for those that follow.
+import assert from "node:assert";
 import type { Policy } from "../job/settings.js";
 import { onArrival, type Rules } from "./rules.js";
 
@@ -8,9 +9,16 @@ export function unique({ until, forMs }: Extract<Policy, { kind: "unique" }>): R
     layout: "key",
     keeps: "first",
     due: onArrival,
-    admission: (nowMs) =>
-      until === "expired"
-        ? { ifExpired: { nextUntilMs: nowMs + (forMs as number) } }
-        : { ifEmpty: true, ifStarted: until === "started", ifArrivedByMs: forMs === null ? undefined : nowMs - forMs },
+    admission(nowMs) {
+      if (until !== "expired") {
+        return {
+          ifEmpty: true,
+          ifStarted: until === "started",
+          ifArrivedByMs: forMs === null ? undefined : nowMs - forMs,
+        };
+      }
+      assert(forMs !== null, 'a job that is unique until "expired" has a period');
+      return { ifExpired: { nextUntilMs: nowMs + forMs } };
+    },
   };
 }

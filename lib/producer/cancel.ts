@@ -1,7 +1,8 @@
 import type { Backend } from "../aws/backend.js";
 import type { Job } from "../job/define-job.js";
 import { type CancelOptions, cancelSelector, type Key } from "../job/select.js";
-import { type CancelResult as Cancelled, cancelEvents } from "../protocol/layouts/cancel.js";
+import { cancelEvents } from "../protocol/cancel.js";
+import type { CancelResult as Cancelled } from "../protocol/drivers/driver.js";
 import { holdUntilCommit } from "./after-commit.js";
 import { type CancelCommand, connect } from "./command.js";
 

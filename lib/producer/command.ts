@@ -9,8 +9,8 @@ import type { Selector } from "../job/select.js";
 import { rulesOf } from "../policies/index.js";
 import { inChain } from "../policies/loops.js";
 import { orderOf, type SourceTime, versionOrder } from "../policies/order.js";
-import { demandOf } from "../protocol/gate/limits.js";
-import type { Keys } from "../protocol/layouts/put.js";
+import type { Keys } from "../protocol/drivers/driver.js";
+import { costsOf } from "../protocol/limiter/limits.js";
 import type { SpanIds } from "../telemetry/traceparent.js";
 import { currentSpan } from "../telemetry/tracer.js";
 
@@ -60,7 +60,7 @@ export async function makePublishCommand(
   const event = await parseEvent(job, json);
   const key = readKey(job, "key", event);
   // The consumer works this out again. Here it tells the publisher of a `by` or a `cost` that is at fault.
-  demandOf(job, event);
+  costsOf(job, event);
   return {
     backend,
     key,

@@ -63,7 +63,7 @@ export async function publishMany<Event, Input>(
         if ("error" in result) {
           failed.push(failedCommand(indexes[place] as number, command, result.error));
           failedBytes += command.json.length;
-          if (rulesOf(job.settings).layout === "sequence") stopped.set(command.runKey, result.error);
+          if (rulesOf(job.settings).isOrdered) stopped.set(command.runKey, result.error);
         } else {
           counts[result.outcome]++;
           if (result.isCollapsed) counts.collapsed++;

@@ -2,7 +2,6 @@ import type { Backend } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
 import { send } from "../aws/queue.js";
 import { encodeMessage, sqsText } from "../format/messages.js";
-import { FORMAT } from "../format/rows.js";
 import { rejectedQueue } from "../format/wiring.js";
 import { stringifyDeep } from "../sources/json.js";
 import { type DebounceForError, type ErrorCode, summarize } from "../support/errors.js";
@@ -34,7 +33,7 @@ export async function reject({ runtime, wiring }: Backend, record: unknown, erro
   const failedAtMs = runtime.clock.now();
   const { message } = summarize(error);
   const explained = (kept: unknown) =>
-    encodeMessage({ format: FORMAT, type: "rejected", record: kept, error: { name: error.code, message }, failedAtMs });
+    encodeMessage({ type: "rejected", record: kept, error: { name: error.code, message }, failedAtMs });
 
   // Where the record and its error do not fit together, the record matters more. One that does not fit alone came
   // from a caller that waits for the reply, or from a stream, and they still have it.

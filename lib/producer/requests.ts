@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { jsonOrText } from "../format/messages.js";
+import { jsonOrText } from "../format/decode-message.js";
 import type { SourceTime } from "../policies/order.js";
 import {
   BusEnvelope,

@@ -1,9 +1,10 @@
 import { type Backend, withRetriesWhile } from "../aws/backend.js";
 import { isThrottled } from "../aws/retries.js";
+import type { Address } from "../format/address.js";
 import { rulesOf } from "../policies/index.js";
-import { addressOf, put } from "../protocol/layouts/put.js";
-import { announceItems } from "../protocol/layouts/set.js";
-import type { PublishOutcome } from "../protocol/stored-event.js";
+import { put } from "../protocol/drivers/index.js";
+import { notifySet } from "../protocol/drivers/notify-set.js";
+import type { NewEvent, PublishOutcome } from "../protocol/stored-event.js";
 import { groupBy, inParallel } from "../support/collections.js";
 import { formatTraceparent } from "../telemetry/traceparent.js";
 import type { Write } from "./collapse.js";
@@ -11,87 +12,97 @@ import { orderOfCommand } from "./command.js";
 
 export type Stored = { outcome: PublishOutcome } | { error: unknown };
 
-/** A set is announced after this many items, so that its consumer can start while an import goes on. */
-const ITEMS_PER_ANNOUNCEMENT = 250;
+/** A set's head is notified after this many items, so that its consumer can start while an import goes on. */
+const ITEMS_PER_NOTIFICATION = 250;
 /** After this many failures in a row, the service is taken to be down and the rest fail without being tried. */
 const MAX_FAILURES_IN_A_ROW = 100;
-/** Many writes can be more than a partition takes. They wait for it, unless none has got through for this long. */
-const THROTTLED_MS = 10_000;
+/** Many writes can be more than a partition takes. They are retried until none has got through for this long. */
+const MAX_THROTTLED_MS = 10_000;
 
 /** Writes side by side, except where their order matters. It never rejects: each write has its own result. */
 export async function storeWrites(writes: readonly Write[]): Promise<Map<Write, Stored>> {
   const results = new Map<Write, Stored>();
   const backends = new Map<string, Backend>();
-  let failures: unknown[] = [];
+  let failuresInARow: unknown[] = [];
   let progressAtMs = writes[0]?.command.backend.runtime.clock.now() ?? 0;
 
-  /** One for each job, so that its timers share requests. */
+  /** The writes of one job share a backend, so that their timers share requests. */
   function backendOf({ command: { backend } }: Write): Backend {
     if (writes.length === 1) return backend;
-    const shouldRetry = (error: unknown, atMs: number) => isThrottled(error) && atMs < progressAtMs + THROTTLED_MS;
+    const shouldRetry = (error: unknown, atMs: number) => isThrottled(error) && atMs < progressAtMs + MAX_THROTTLED_MS;
     const shared = backends.get(backend.job.name) ?? withRetriesWhile(backend, shouldRetry);
     backends.set(backend.job.name, shared);
     return shared;
   }
 
-  async function attempt(affected: [Write, ...Write[]], work: (backend: Backend) => Promise<void>): Promise<void> {
+  /** Does `work`. If that fails, its error becomes the result of the `affected` writes. */
+  async function tryFor(affected: [Write, ...Write[]], work: (backend: Backend) => Promise<void>): Promise<void> {
     try {
-      if (failures.length >= MAX_FAILURES_IN_A_ROW) throw failures[0];
+      if (failuresInARow.length >= MAX_FAILURES_IN_A_ROW) throw failuresInARow[0];
       await work(backendOf(affected[0]));
-      failures = [];
+      failuresInARow = [];
       progressAtMs = affected[0].command.backend.runtime.clock.now();
     } catch (error) {
-      failures.push(error);
+      failuresInARow.push(error);
       for (const write of affected) results.set(write, { error });
     }
   }
 
   const chains = groupBy(writes, chainOf);
-  for (let start = 0; start < chains.length; start += ITEMS_PER_ANNOUNCEMENT) {
-    const unannounced = new Map<Write, boolean>();
+  for (let start = 0; start < chains.length; start += ITEMS_PER_NOTIFICATION) {
+    const items: { write: Write; address: Address; added: number }[] = [];
 
-    await inParallel(chains.slice(start, start + ITEMS_PER_ANNOUNCEMENT), async (chain) => {
+    await inParallel(chains.slice(start, start + ITEMS_PER_NOTIFICATION), async (chain) => {
       let previous: Stored | undefined;
       for (const write of chain) {
-        const { command, count } = write;
-        // If it were written, publishing the failed one again would put that one last.
+        // A write that failed will be published again. If this one were stored now, that one would then come after it.
         if (previous && "error" in previous) results.set(write, previous);
         else {
-          await attempt([write], async (backend) => {
-            const { json, timing, sent, span } = command;
-            const event = {
-              token: backend.runtime.newId(),
-              json,
-              order: orderOfCommand(command),
-              count,
-              sentAtMs: sent?.atMs,
-              trace: span && formatTraceparent(span),
-            };
-            const { outcome, isNew, needsTimer } = await put(backend, command, { ...event, ...timing });
+          await tryFor([write], async (backend) => {
+            const { outcome, unnotified } = await put(backend, write.command, newEventOf(write));
             results.set(write, { outcome });
-            if (needsTimer) unannounced.set(write, isNew);
+            if (unnotified) items.push({ ...unnotified, write });
           });
         }
         previous = results.get(write);
       }
     });
 
-    await inParallel(groupBy(unannounced.keys(), setOf), (items) => {
-      const { command } = items.reduce((a, b) => (a.index > b.index ? a : b));
-      const added = items.filter((item) => unannounced.get(item)).length;
-      return attempt(items, (backend) =>
-        announceItems(backend, addressOf(backend, command, ""), added, command.timing.windowMs),
-      );
-    });
+    await inParallel(
+      groupBy(items, ({ write }) => runOf(write)),
+      (ofSet) => {
+        const [{ address, write: first }, ...others] = ofSet;
+        const newest = ofSet.map(({ write }) => write).reduce((a, b) => (a.index > b.index ? a : b));
+        const added = ofSet.reduce((sum, item) => sum + item.added, 0);
+        return tryFor([first, ...others.map(({ write }) => write)], (backend) =>
+          notifySet(backend, address, added, newest.command.timing.windowMs),
+        );
+      },
+    );
   }
   return results;
 }
 
-const setOf = ({ command }: Write): string => `${command.backend.job.name} ${command.runKey}`;
+function newEventOf({ command, count }: Write): NewEvent {
+  const { backend, json, timing, sent, span } = command;
+  const trace = span && formatTraceparent(span);
+  return {
+    token: backend.runtime.newId(),
+    json,
+    order: orderOfCommand(command),
+    count,
+    sentAtMs: sent?.atMs,
+    trace,
+    ...timing,
+  };
+}
 
-/** The writes of a chain go one after another. */
+/** The same for writes whose events one run could handle. */
+const runOf = ({ command }: Write): string => `${command.backend.job.name} ${command.runKey}`;
+
+/** Writes that must be stored one after another are in one chain. */
 function chainOf(write: Write): string {
-  const { layout, keeps } = rulesOf(write.command.backend.job);
-  if (layout === "sequence") return setOf(write);
-  return keeps === "every" ? String(write.index) : JSON.stringify([setOf(write), write.command.key]);
+  const { isOrdered, keeps } = rulesOf(write.command.backend.job);
+  if (isOrdered) return runOf(write);
+  return keeps === "every" ? String(write.index) : JSON.stringify([runOf(write), write.command.key]);
 }

@@ -1,125 +1,70 @@
-// What a head's attributes mean, and which timers can be relied on. All of it is pure.
-import type { Timer, TimerIdentity } from "../format/messages.js";
+// What a head's attributes mean: whether it waits, until when, and why. All of it is pure.
+import { type Address, waitQueueOf } from "../format/address.js";
 import { type Head, type HoldReason, isWaiting, type Parking, type WaitingHead } from "../format/rows.js";
-import { MAX_DELAY_SECONDS } from "../job/limits.js";
-import type { Due, Rules } from "../policies/rules.js";
+import type { JobSettings } from "../job/settings.js";
+import { rulesOf } from "../policies/index.js";
+import { type Due, type DueRules, onArrival } from "../policies/rules.js";
 
 export type WaitReason = Due["reason"] | HoldReason | "delay" | "flush";
 
-export type State =
-  | { name: "settled" }
-  | { name: "running"; head: WaitingHead; untilMs: number }
-  | { name: "waiting"; head: WaitingHead; untilMs: number; reason: WaitReason }
-  | { name: "parked"; head: WaitingHead; parking: Parking }
-  | { name: "due"; head: WaitingHead; sinceMs: number };
+export type State = { name: "settled" } | UnsettledState;
 
-export function stateOf(rules: Rules, head: Head | undefined, nowMs: number): State {
-  if (!isWaiting(head)) return { name: "settled" };
-  const { leaseUntilMs = 0, parking } = head;
-  if (leaseUntilMs > nowMs) return { name: "running", head, untilMs: leaseUntilMs };
-  const { atMs, reason } = dueOf(rules, head);
-  if (atMs > nowMs) return { name: "waiting", head, untilMs: atMs, reason };
-  if (parking && parking.reason !== "calendar") return { name: "parked", head, parking };
-  return { name: "due", head, sinceMs: Math.max(atMs, leaseUntilMs) };
+export type UnsettledState = {
+  head: WaitingHead;
+  /** When the head can be claimed: once it is due, and its last lease has ended. */
+  runnableAtMs: number;
+} & (
+  | { name: "running"; leaseUntilMs: number }
+  | { name: "waiting"; reason: WaitReason }
+  | { name: "parked"; parking: Parking }
+  | { name: "due" }
+);
+
+/** The rules that say when this head is due. A wait queue's head has no policy: it is due whenever it is woken. */
+export function dueRulesAt(job: JobSettings, address: Address): DueRules {
+  return waitQueueOf(address) === undefined ? rulesOf(job) : { due: onArrival };
 }
 
-/** Whether a run is under way, or has died and its lease has not run out yet. */
-export const isLeased = (head: Head | undefined, nowMs: number): boolean => (head?.leaseUntilMs ?? 0) > nowMs;
+export function stateOf(rules: DueRules, head: WaitingHead, nowMs: number): UnsettledState;
+export function stateOf(rules: DueRules, head: Head | undefined, nowMs: number): State;
+export function stateOf(rules: DueRules, head: Head | undefined, nowMs: number): State {
+  if (!isWaiting(head)) return { name: "settled" };
+  const { leaseUntilMs = 0, parking } = head;
+  const { atMs, reason } = dueOf(rules, head);
+  const runnableAtMs = Math.max(atMs, leaseUntilMs);
+  // A lease that has run out counts for nothing here, which is how the event of a crashed run becomes due again.
+  if (leaseUntilMs > nowMs) return { name: "running", head, runnableAtMs, leaseUntilMs };
+  if (atMs > nowMs) return { name: "waiting", head, runnableAtMs, reason };
+  // A scheduled run was parked only until its time, so it needs no permit now.
+  if (parking && parking.reason !== "calendar") return { name: "parked", head, runnableAtMs, parking };
+  return { name: "due", head, runnableAtMs };
+}
 
-/** When the row's events are due, and why then. */
-export function dueOf(rules: Rules, head: WaitingHead): { atMs: number; reason: WaitReason } {
-  const { dueAtMs, flushedAtMs, heldUntilMs = 0, heldBy } = head;
+/** When the head's events are due, and why then. */
+export function dueOf(rules: DueRules, head: WaitingHead): { atMs: number; reason: WaitReason } {
+  const { dueAtMs, dueSinceMs, heldUntilMs = 0, heldBy } = head;
   let due: { atMs: number; reason: WaitReason };
   if (dueAtMs !== undefined) due = { atMs: dueAtMs, reason: head.attempts ? "retry" : "delay" };
-  else if (flushedAtMs !== undefined) due = { atMs: flushedAtMs, reason: "flush" };
+  else if (dueSinceMs !== undefined) due = { atMs: dueSinceMs, reason: "flush" };
   else due = rules.due(head);
   return heldBy && heldUntilMs > due.atMs ? { atMs: heldUntilMs, reason: heldBy } : due;
 }
 
-/** When the row can next be claimed. */
-export function runnableAtMs(rules: Rules, head: WaitingHead): number {
-  return Math.max(dueOf(rules, head).atMs, head.leaseUntilMs ?? 0);
-}
-
-/** Whether the row would still be due if another event arrived now, as at `maxWait`. */
-export function staysDue(rules: Rules, head: WaitingHead, nowMs: number): boolean {
-  const next = { ...head, lastAtMs: nowMs, firstAtMs: head.firstAtMs ?? nowMs, dueAtMs: undefined, windowMs: Infinity };
+/** Whether the head would still be due if another event arrived now, as it is once `maxWait` has passed. */
+export function staysDue(rules: DueRules, head: WaitingHead, nowMs: number): boolean {
+  const next = { ...head, lastAtMs: nowMs, firstAtMs: head.firstAtMs ?? nowMs, windowMs: Infinity };
   return head.dueAtMs === undefined && dueOf(rules, next).atMs <= nowMs;
 }
 
-/** For a row with no live lease: one of its runs never reported back, so an event may kill its process. */
-export const isSuspect = (head: Head): boolean => head.lease !== undefined || head.suspect === true;
-
-/** The row as a `lone` timer's publisher left it. A claim's condition tells whether it is still so. */
-export function presumedHead({ token, lone }: Timer): Omit<WaitingHead, "pk" | "sk" | "format"> | undefined {
-  return lone && { token, openedBy: token, epoch: lone.epoch, firstAtMs: lone.atMs, lastAtMs: lone.atMs };
-}
-
-/** Whether `presumedHead` would give all that a claim needs to know of this row. */
-export function isLone(head: WaitingHead): boolean {
-  const { lease, suspect, parking, heldBy, dueAtMs, flushedAtMs, windowMs, quietAtMs } = head;
-  const isPlain = [lease, suspect, parking, heldBy, dueAtMs, flushedAtMs, windowMs, quietAtMs].every(
-    (v) => v === undefined,
-  );
-  return isPlain && head.openedBy === head.token && head.firstAtMs === head.lastAtMs;
-}
-
-/** How many lone events a consumer must see before it presumes again. A wasted claim costs as much as five reads. */
-export const doubtAfter = (doubt: number, wasLone: boolean): number => (wasLone ? Math.max(0, doubt - 1) : 8);
-
-/** How long after its time a timer is still taken to be on its way. Then it may be stalled, or purged. */
-export const TIMER_GRACE_MS = 15_000;
-/** SQS delays by whole seconds. */
-const ROUNDING_MS = 1000;
-
-/** A longer wait than SQS's 900 s takes several timers, one after another. */
-export function delaySeconds(atMs: number, nowMs: number): number {
-  return Math.min(MAX_DELAY_SECONDS, Math.max(0, Math.ceil((atMs - nowMs) / 1000)));
-}
+/** Whether a run is under way, or has crashed and its lease has not run out yet. */
+export const isLeased = (head: Head | undefined, nowMs: number): boolean => (head?.leaseUntilMs ?? 0) > nowMs;
 
 /**
- * Within one phase, a timer that has been sent stays queued or gives way to the recorded one. The opener's token
- * alone cannot name a phase: a publish that is repeated after a claim would open a second burst with it.
+ * For a head with no live lease: whether one of its events may be what killed a process. Every run ends by removing
+ * its lease, so a lease that has run out and is still there belongs to a run that never ended.
  */
-export const phaseOf = (head: Head): string => `${head.epoch ?? ""}.${head.openedBy ?? ""}`;
+export const hasCrashed = (head: Head): boolean => head.lease !== undefined || head.crashed === true;
 
-export type QueuedTimer = TimerIdentity & { firesAtMs: number };
-
-export function queuedTimerOf(head: Head): QueuedTimer | undefined {
-  const { queuedTimer: id, queuedTimerResentAtMs: resentAtMs, queuedTimerUntilMs: untilMs = 0 } = head;
-  if (id === undefined || head.queuedTimerPhase !== phaseOf(head)) return undefined;
-  return { id, resentAtMs, firesAtMs: untilMs - TIMER_GRACE_MS };
-}
-
-export function isEarlyEnough(rules: Rules, head: WaitingHead, firesAtMs: number, nowMs: number): boolean {
-  return firesAtMs < Math.max(runnableAtMs(rules, head), nowMs) + ROUNDING_MS;
-}
-
-/**
- * The recorded timer, if it fires early enough and is not long past. This one rule serves a flush, a full batch, a
- * shorter window, a newer event behind a backoff, and a timer that has stalled.
- */
-export function reliableTimer(rules: Rules, head: WaitingHead, nowMs: number): QueuedTimer | undefined {
-  const queued = queuedTimerOf(head);
-  if (!queued || nowMs >= queued.firesAtMs + TIMER_GRACE_MS) return undefined;
-  return isEarlyEnough(rules, head, queued.firesAtMs, nowMs) ? queued : undefined;
-}
-
-/** Each duplicate delivery makes one more copy of a timer. Unless the earlier ones gave way, they would multiply. */
-export function isRecorded(timer: TimerIdentity, queued: TimerIdentity): boolean {
-  return timer.id === queued.id && (timer.resentAtMs ?? 0) >= (queued.resentAtMs ?? 0);
-}
-
-/** Whether the last timer to be recorded, in any phase, was not this one. */
-export function hasHadOthers({ queuedTimer: id, queuedTimerResentAtMs: resentAtMs }: Head, timer: TimerIdentity) {
-  return id !== undefined && !isRecorded(timer, { id, resentAtMs });
-}
-
-/**
- * Whether a timer that has come too early can be dropped. A stale token or a run under way is no reason: the newer
- * publisher may have died before sending its own, and this may be a copy of the message that would retry that run.
- */
-export function givesWay(rules: Rules, head: WaitingHead, timer: TimerIdentity, nowMs: number): boolean {
-  const queued = reliableTimer(rules, head, nowMs);
-  return queued !== undefined && !isRecorded(timer, queued);
-}
+/** Starts the token that `cancel` writes, which tells a cancelled head from one whose event has run. */
+export const CANCELLED_PREFIX = "cancelled-";
+export const wasCancelled = ({ token }: Head): boolean => token.startsWith(CANCELLED_PREFIX);

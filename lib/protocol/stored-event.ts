@@ -1,11 +1,13 @@
 // What heads and items have in common: the attributes of an event, and how long its row is kept afterwards.
 import type { Backend } from "../aws/backend.js";
+import { all, any, atMost, type Condition, missing } from "../aws/expression.js";
 import { pack } from "../format/packing.js";
 import { type EventRow, type Head, type Order, ttlAt } from "../format/rows.js";
 import { RETENTION_MS } from "../job/limits.js";
 import type { EventTiming } from "../job/parse-timing.js";
 import { tokenTtlMs } from "../job/settings.js";
-import { hasOrder } from "../policies/order.js";
+import { hasOrder, orderEntries } from "../policies/order.js";
+import { clearedBy } from "./head-attributes.js";
 
 export interface NewEvent extends EventTiming, Pick<EventRow, "sentAtMs" | "hops" | "trace"> {
   token: string;
@@ -13,25 +15,37 @@ export interface NewEvent extends EventTiming, Pick<EventRow, "sentAtMs" | "hops
   order: Order;
   /** How many published events it stands for. */
   count: number;
-  /** The token of the dead letter that it was made from. It is written only if nothing has come since. */
+  /** The token of the dead letter that it was made from. It is written only if its key has had no event since. */
   redriveOf?: string;
 }
 
-/** What the job's policy made of an event. */
+/** What the job's policy made of a published event. */
 export type PublishOutcome = "accepted" | "duplicate" | "outdated";
 
-/** The change that removes these attributes. */
-export function removing(...names: (keyof Head)[]): Partial<Head> {
-  return Object.fromEntries(names.map((name) => [name, undefined]));
+/** The attributes that put the event into a row, in place of the one that waited there. */
+export function eventAttributes(event: NewEvent, nowMs: number): Partial<EventRow> {
+  const { token, json, order, dueAtMs, sentAtMs, hops, trace } = event;
+  // A version that fits a number removes the digits of an earlier one that did not.
+  const ordered = order.version === undefined ? order : { bigVersion: undefined, ...order };
+  return {
+    ...clearedBy("publish"),
+    token,
+    event: pack(json),
+    lastAtMs: nowMs,
+    dueAtMs,
+    sentAtMs,
+    hops,
+    trace,
+    ...ordered,
+  };
 }
 
-/** A newer event has all its attempts, and its row has no TTL while it waits: that holds the only copy. */
-export const FRESH: Partial<EventRow> = removing("attempts", "lastError", "dueAtMs", "ttl");
-
-export function eventFields(event: NewEvent, nowMs: number): Partial<EventRow> {
-  const { token, json, order, dueAtMs, sentAtMs, hops, trace } = event;
-  const ordered = order.version === undefined ? order : { bigVersion: undefined, ...order };
-  return { ...FRESH, token, event: pack(json), lastAtMs: nowMs, dueAtMs, sentAtMs, hops, trace, ...ordered };
+/** The condition that the row has seen no event that is newer than `order`. */
+export function notOlder(order: Order, nowMs: number): Condition | undefined {
+  if (!hasOrder(order)) return undefined;
+  const parts = orderEntries(order).map(([field, value]) => any(missing(field), atMost(field, value)));
+  // DynamoDB still serves an expired row, and what such a row remembers must no longer count.
+  return any(atMost("ttl", Math.floor(nowMs / 1000)), all(...parts));
 }
 
 /**
@@ -42,6 +56,6 @@ export function lifetimeOf({ runtime, job }: Backend, row: Partial<Head>, { hadD
   const nowMs = runtime.clock.now();
   const keepUntilMs = hadDeadLetter ? nowMs + RETENTION_MS : row.keepUntilMs;
   const usualMs = nowMs + Math.max(tokenTtlMs(job.policy), hasOrder(row) ? RETENTION_MS : 0);
-  const others = [keepUntilMs, row.barredUntilMs, row.uniqueUntilMs, row.quietAtMs, row.leaseUntilMs];
+  const others = [keepUntilMs, row.fencedUntilMs, row.uniqueUntilMs, row.quietAtMs, row.leaseUntilMs];
   return { keepUntilMs, ttl: ttlAt(Math.max(usualMs, ...others.map((untilMs) => untilMs ?? 0))) };
 }

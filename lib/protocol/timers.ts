@@ -1,138 +1,156 @@
-// Every row that waits has a timer on its way. These functions send it, record it and let the others give way.
+// Every head that waits has a timer on its way, unless it is parked. These functions send timers and record them, as
+// decide.ts says.
 import type { Backend } from "../aws/backend.js";
 import { all, any, atMost, type Condition, differs, equals, missing, present } from "../aws/expression.js";
-import { sendTimer } from "../aws/queue.js";
+import { sendToHead } from "../aws/queue.js";
 import { noteStep } from "../aws/steps.js";
-import { type Address, EVENT_PREFIX, SET_ROW } from "../format/address.js";
-import type { Timer } from "../format/messages.js";
+import { type Address, EVENT_PREFIX } from "../format/address.js";
+import { asTimer, type HeadMessage } from "../format/messages.js";
 import { type Head, isWaiting, type WaitingHead } from "../format/rows.js";
-import { rulesOf } from "../policies/index.js";
-import {
-  delaySeconds,
-  givesWay,
-  isEarlyEnough,
-  isLone,
-  isRecorded,
-  phaseOf,
-  type QueuedTimer,
-  queuedTimerOf,
-  reliableTimer,
-  runnableAtMs,
-  TIMER_GRACE_MS,
-} from "./state.js";
+import { type Drop, decideEarlyTimer, decidePublisherTimer, type Resend, SOON_MS } from "./decide.js";
+import { dueRulesAt, stateOf, type UnsettledState } from "./state.js";
+import { delaySeconds, hasHadOtherTimers, isEarlyEnough, phaseOf, recordOf, type SentTimer } from "./timer-record.js";
 
-const MAX_REMEMBERED = 10_000;
+const MAX_REMEMBERED_TIMERS = 10_000;
+
+/** How often a consumer decides anew for a head that keeps changing, before it calls `resendSoon`. */
+export const MAX_FOLLOW_TRIES = 3;
 
 /**
- * For a publisher: resolves once a timer is queued for the row. An open burst proves nothing, since its opener may
- * have died before sending. Only a recorded timer does, or a send that this process saw succeed.
+ * What following one message has left for the other messages of its head that came in the same invocation. If the head
+ * `isHandled`, it was claimed or parked, and has been given any timer that it needs. Otherwise `head` is as last seen.
+ */
+export type Followed = { isHandled: true } | { isHandled: false; head: Head | undefined };
+
+function stateNow({ job, runtime }: Backend, address: Address, head: WaitingHead): UnsettledState {
+  return stateOf(dueRulesAt(job, address), head, runtime.clock.now());
+}
+
+/**
+ * For a publisher that has written `token` into the head: resolves once a timer for the head is in SQS. It sends none
+ * if a reliable one is recorded, or if this process has sent one that will do.
  */
 export async function ensureTimer(backend: Backend, address: Address, head: WaitingHead, token: string): Promise<void> {
-  const { runtime, job, wiring } = backend;
+  const { runtime, wiring } = backend;
   const { timers } = runtime.memory;
-  const rules = rulesOf(job);
   const nowMs = runtime.clock.now();
-  if (reliableTimer(rules, head, nowMs)) return;
+  const state = stateNow(backend, address, head);
+  const send = decidePublisherTimer(state, token, nowMs);
+  if (!send) return;
 
-  const id = `${wiring.table} ${head.sk} ${head.pk}`;
-  const own = timers.get(id);
-  // Once it has fired, it may have been sent again for a later time than this event needs.
-  const isPending = own?.phase === phaseOf(head) && nowMs <= own.firesAtMs;
-  if (isPending && isEarlyEnough(rules, head, own.firesAtMs, nowMs) && (await own.sent)) return;
+  const headId = `${wiring.table} ${head.sk} ${head.pk}`;
+  const own = timers.get(headId);
+  // Once our timer has fired, a consumer may have sent it again for a later time than this event needs.
+  const isOwnPending = own?.phase === phaseOf(head) && nowMs <= own.firesAtMs;
+  if (isOwnPending && isEarlyEnough(state, own.firesAtMs, nowMs) && (await own.sent)) return;
 
-  const current = queuedTimerOf(head) ? await forgetTimer(backend, head) : head;
-  const { firesAtMs, sending } = sendNew(backend, address, current ?? head, token);
+  // Undefined if the phase has moved on meanwhile. The timer is then sent, and neither remembered nor recorded.
+  const current = send.forgetsRecord ? await forgetTimer(backend, head) : head;
+  const { firesAtMs, sending } = sendNewTimer(backend, address, current ?? head, token);
+  // No other publish comes to the head of a single event, so its timer is not worth remembering.
   if (current && !address.row.startsWith(EVENT_PREFIX)) {
     const sent = sending.then(
       () => true,
       () => false,
     );
-    timers.delete(id);
-    timers.set(id, { phase: phaseOf(current), firesAtMs, sent });
-    if (timers.size > MAX_REMEMBERED) timers.delete(timers.keys().next().value as string);
+    // A map keeps the order of insertion, so the first key is that of the oldest timer.
+    timers.delete(headId);
+    timers.set(headId, { phase: phaseOf(current), firesAtMs, sent });
+    const [oldest = headId] = timers.keys();
+    if (timers.size > MAX_REMEMBERED_TIMERS) timers.delete(oldest);
   }
   await sending;
-  // The opener leaves the record to the next publish, so that a lone event costs one write.
-  if (current && current.openedBy !== token) await recordTimer(backend, current, { id: token, firesAtMs });
+  if (current && send.records) await recordTimer(backend, current, { id: token, firesAtMs });
 }
 
-/** Sends one more timer, whatever the row says. It gives way only to one that can be relied on. */
+/** Sends one more timer, whatever the head has recorded. A spare timer does no harm. */
 export function addTimer(backend: Backend, address: Address, head: WaitingHead): Promise<void> {
-  return sendNew(backend, address, head, backend.runtime.newId()).sending;
+  return sendNewTimer(backend, address, head, backend.runtime.newId()).sending;
 }
 
-function sendNew(backend: Backend, address: Address, head: WaitingHead, id: string) {
+function sendNewTimer(backend: Backend, address: Address, head: WaitingHead, id: string) {
   const nowMs = backend.runtime.clock.now();
-  const delay = delaySeconds(runnableAtMs(rulesOf(backend.job), head), nowMs);
-  const isFirst = address.row !== SET_ROW && id === head.token && isLone(head);
-  const lone = isFirst ? { atMs: head.lastAtMs, epoch: head.epoch } : undefined;
+  const delay = delaySeconds(stateNow(backend, address, head).runnableAtMs, nowMs);
   const { job, keyId, row } = address;
-  const sending = sendTimer(backend, { job, keyId, row, token: head.token, id, lone }, delay).then(() =>
+  const sending = sendToHead(backend, { type: "timer", job, keyId, row, token: head.token, id }, delay).then(() =>
     noteStep(backend, address, { type: "timer-sent", delaySeconds: delay, isStale: false, by: "publisher" }),
   );
   return { firesAtMs: nowMs + 1000 * delay, sending };
 }
 
-/** For a consumer whose timer has come too early: drops it or sends it again. Returns the row as last seen. */
-export async function waitOrGiveWay(backend: Backend, timer: Timer, head: WaitingHead): Promise<Head> {
-  const { runtime, job } = backend;
-  const rules = rulesOf(job);
-  if (givesWay(rules, head, timer, runtime.clock.now())) {
-    noteStep(backend, timer, { type: "timer-dropped", reason: "superseded" });
-    return head;
+/** For a consumer: carries out a decision not to run. Returns the head if it has been written, as it then was. */
+export async function dropOrResend(
+  backend: Backend,
+  message: HeadMessage,
+  decision: Drop | Resend,
+): Promise<Head | undefined> {
+  if (decision.type === "drop") {
+    noteStep(backend, message, { type: "timer-dropped", reason: decision.reason });
+    return undefined;
   }
-  const queued = queuedTimerOf(head);
-  const current = queued && !isRecorded(timer, queued) ? await forgetTimer(backend, head) : head;
-  const sent = await resend(backend, timer, head, runnableAtMs(rules, head));
-  // A record is what thins out a row's timers. The opener's is usually the only one, and a write would be wasted.
-  if (!current || (!queued && head.openedBy === timer.id)) return current ?? head;
+  const { head, atMs, forgetsRecord, records } = decision;
+  const current = forgetsRecord ? await forgetTimer(backend, head) : head;
+  const sent = await resend(backend, message, head, atMs);
+  if (!current || !records) return current;
 
   const recorded = await recordTimer(backend, current, sent);
-  // A publisher may have relied on this timer a moment ago, for an event that is due before it fires again.
-  if (isWaiting(recorded) && !isEarlyEnough(rules, recorded, sent.firesAtMs, runtime.clock.now())) {
-    return waitOrGiveWay(backend, { ...timer, resentAtMs: sent.resentAtMs }, recorded);
-  }
-  return recorded ?? current;
+  if (!isWaiting(recorded)) return current;
+  const state = stateNow(backend, message, recorded);
+  const nowMs = backend.runtime.clock.now();
+  if (isEarlyEnough(state, sent.firesAtMs, nowMs)) return recorded;
+  // Since the head was read, a publisher has relied on this timer for an event that is due before it fires again.
+  const copy = { ...message, resentAtMs: sent.resentAtMs };
+  return (await dropOrResend(backend, copy, decideEarlyTimer(state, copy, nowMs))) ?? recorded;
 }
 
-/** The timer keeps its id. With a new one it would find its old id recorded, and drop itself. */
-export async function resend(backend: Backend, timer: Timer, head: Head, atMs: number): Promise<QueuedTimer> {
+/** For a consumer that has ended its claim: if anything still waits in the head, its timer goes on. */
+export async function sendFollowUp(backend: Backend, message: HeadMessage, after: Head | undefined): Promise<void> {
+  if (!isWaiting(after)) return;
+  const timer = asTimer(message);
+  const state = stateNow(backend, timer, after);
+  // Recording costs a write, and pays only if the head has other timers. A wait queue that was woken early has one.
+  if (message.type === "wake" || hasHadOtherTimers(after, timer)) {
+    await dropOrResend(backend, timer, decideEarlyTimer(state, timer, backend.runtime.clock.now()));
+  } else await resend(backend, timer, after, state.runnableAtMs);
+}
+
+/** Leaves the message to another invocation, a second from now. That is safe in any state of the head. */
+export async function resendSoon(backend: Backend, message: HeadMessage, head: Head | undefined): Promise<void> {
+  if (isWaiting(head)) await resend(backend, message, head, backend.runtime.clock.now() + SOON_MS);
+}
+
+/** The message keeps its id. With a new id it would find its old one recorded, and drop itself. */
+export async function resend(backend: Backend, message: HeadMessage, head: Head, atMs: number): Promise<SentTimer> {
   const nowMs = backend.runtime.clock.now();
   const delay = delaySeconds(atMs, nowMs);
-  // Never earlier than its own record, whatever this clock says.
-  const resentAtMs = Math.max(nowMs, (timer.resentAtMs ?? 0) + 1);
-  await sendTimer(backend, { ...timer, token: head.token, resentAtMs, lone: undefined }, delay);
-  const isStale = timer.token !== head.token;
-  noteStep(backend, timer, { type: "timer-sent", delaySeconds: delay, isStale, by: "consumer" });
-  return { id: timer.id, resentAtMs, firesAtMs: nowMs + 1000 * delay };
+  // The copy must count as later than the record of its original, even if this consumer's clock is behind.
+  const resentAtMs = Math.max(nowMs, (message.resentAtMs ?? 0) + 1);
+  await sendToHead(backend, { ...message, token: head.token, resentAtMs }, delay);
+  const isStale = message.token !== head.token;
+  noteStep(backend, message, { type: "timer-sent", delaySeconds: delay, isStale, by: "consumer" });
+  return { id: message.id, resentAtMs, firesAtMs: nowMs + 1000 * delay };
 }
 
 /**
- * Call it only once the timer has been sent, with the row as it was before the send. In another phase, or beside
- * another record, that timer may already have been dropped.
+ * Call it only once the timer has been sent, with the head as it was before the send. The write fails in another phase
+ * or beside another timer's record, because the timer may then have been dropped already.
  */
-function recordTimer({ table }: Backend, head: Head, { id, resentAtMs, firesAtMs }: QueuedTimer) {
-  const phase = phaseOf(head);
-  const isLaterCopy =
+function recordTimer({ table }: Backend, head: Head, timer: SentTimer) {
+  const { id, resentAtMs } = timer;
+  const hasNoRecord = differs("queuedTimerPhase", phaseOf(head));
+  const hasEarlierCopy =
     resentAtMs !== undefined &&
     all(equals("queuedTimer", id), any(missing("queuedTimerResentAtMs"), atMost("queuedTimerResentAtMs", resentAtMs)));
   return table.update<Head>(
     head,
-    {
-      set: {
-        queuedTimer: id,
-        queuedTimerResentAtMs: resentAtMs,
-        queuedTimerPhase: phase,
-        queuedTimerUntilMs: firesAtMs + TIMER_GRACE_MS,
-      },
-    },
-    all(samePhase(head), any(differs("queuedTimerPhase", phase), isLaterCopy)),
+    { set: recordOf(head, timer) },
+    all(samePhase(head), any(hasNoRecord, hasEarlierCopy)),
   );
 }
 
 /**
- * Forgets the recorded timer by starting a new phase. Swapping it for another would not do: the new timer could meet
- * the old record first, and drop itself. Returns undefined if the phase had moved on already.
+ * Forgets the recorded timer by starting a new phase. Replacing the record after the send would not do: the new timer
+ * could meet the old record first, and drop itself. Returns undefined if the phase had moved on already.
  */
 export function forgetTimer({ table, runtime }: Backend, head: Head): Promise<WaitingHead | undefined> {
   return table.update<WaitingHead>(head, { set: { epoch: runtime.newId() } }, samePhase(head));

@@ -1,5 +1,5 @@
 // JSON from other languages holds integers that JSON.parse would round, and can nest deeper than the stack.
-import { jsonOrText } from "../format/messages.js";
+import { jsonOrText } from "../format/decode-message.js";
 
 /** As `jsonOrText`, but a whole number beyond 2^53 becomes a string of its digits. */
 export function exactJsonOrText(text: string): unknown {

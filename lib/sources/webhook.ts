@@ -38,10 +38,10 @@ export async function admit(
   const headers = Object.fromEntries(Object.entries(http.headers).map(([name, value]) => [name.toLowerCase(), value]));
   const secret = await readSecret();
   // Most libraries throw at a bad signature, and some put the body into their error.
-  const verdict = await (async () => source.verify({ body: text, bytes, headers, secret }))().catch(() => false);
-  if (verdict === false) return httpReply(401, "The signature is not valid.");
-  if (verdict !== true) {
-    const returned = verdict === undefined ? "nothing" : `a value of type ${typeof verdict}`;
+  const result = await (async () => source.verify({ body: text, bytes, headers, secret }))().catch(() => false);
+  if (result === false) return httpReply(401, "The signature is not valid.");
+  if (result !== true) {
+    const returned = result === undefined ? "nothing" : `a value of type ${typeof result}`;
     throw invalidArgument(`Source ${quote(source.name)}: verify returned ${returned}. Return true or false.`);
   }
 

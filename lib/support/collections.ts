@@ -23,25 +23,25 @@ export async function inParallel<T>(values: readonly T[], work: (value: T) => Pr
   await Promise.all(workers);
 }
 
-/** The rounds that are under way or gathering, by id. */
-export type Rounds = Map<string, { values: unknown[]; results: Promise<unknown[]>; hasBegun: boolean }>;
+/** The calls of `together` that are under way or still gathering values, by id. */
+export type SharedCalls = Map<string, { values: unknown[]; results: Promise<unknown[]>; hasBegun: boolean }>;
 
 /**
- * Lets callers with one id share a call of `work`, which returns a result for each value. One round runs at a time,
- * and those who come meanwhile make up the next.
+ * Lets callers with one id share a call of `work`, which returns a result for each value. One call runs at a time, and
+ * the callers that come meanwhile share the next.
  */
-export async function together<T, R>(rounds: Rounds, id: string, value: T, work: (values: T[]) => Promise<R[]>) {
-  let round = rounds.get(id);
-  if (!round || round.hasBegun) {
+export async function together<T, R>(calls: SharedCalls, id: string, value: T, work: (values: T[]) => Promise<R[]>) {
+  let call = calls.get(id);
+  if (!call || call.hasBegun) {
     const begin = () => {
       next.hasBegun = true;
-      return work(next.values).finally(() => rounds.get(id) === next && rounds.delete(id));
+      return work(next.values).finally(() => calls.get(id) === next && calls.delete(id));
     };
-    const results: Promise<R[]> = Promise.resolve(round?.results).then(begin, begin);
+    const results: Promise<R[]> = Promise.resolve(call?.results).then(begin, begin);
     const next = { values: [] as T[], results, hasBegun: false };
-    rounds.set(id, next);
-    round = next;
+    calls.set(id, next);
+    call = next;
   }
-  const index = round.values.push(value) - 1;
-  return (await round.results)[index] as R;
+  const index = call.values.push(value) - 1;
+  return (await call.results)[index] as R;
 }

@@ -1,4 +1,4 @@
-import { decodeMessage } from "../format/messages.js";
+import { decodeMessage } from "../format/decode-message.js";
 import type { Counters } from "../format/metric-names.js";
 import { deadLetterQueue, rejectedQueue } from "../format/wiring.js";
 import type { Job } from "../job/define-job.js";

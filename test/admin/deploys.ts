@@ -6,7 +6,7 @@ import {
   SendMessageCommand,
   TagQueueCommand,
 } from "@aws-sdk/client-sqs";
-import { ingressQueue, inletTag, sourceQueue, TABLE_TAG, timerQueue } from "../../lib/format/wiring.js";
+import { ingressQueue, inputQueueTag, sourceQueue, TABLE_TAG, timerQueue } from "../../lib/format/wiring.js";
 import { rig, servers } from "./rig.js";
 
 export async function queuesOf({ name }) {
@@ -14,9 +14,9 @@ export async function queuesOf({ name }) {
   return QueueUrls.sort();
 }
 
-/** `inlets` are the ends of the names of the ingress and source queues that are deployed. */
-export async function tagQueues(wiring, table = wiring.table, inlets = ["ingress"]) {
-  const deployed = Object.fromEntries(inlets.map((end) => [inletTag(`${wiring.name}_${end}`), "deployed"]));
+/** `inputQueues` are the ends of the names of the ingress and source queues that are deployed. */
+export async function tagQueues(wiring, table = wiring.table, inputQueues = ["ingress"]) {
+  const deployed = Object.fromEntries(inputQueues.map((end) => [inputQueueTag(`${wiring.name}_${end}`), "deployed"]));
   for (const QueueUrl of await queuesOf(wiring)) {
     const Tags = { [TABLE_TAG]: table, ...(QueueUrl.endsWith("_rejected") && deployed) };
     await servers.sqs.send(new TagQueueCommand({ QueueUrl, Tags }));
@@ -24,7 +24,7 @@ export async function tagQueues(wiring, table = wiring.table, inlets = ["ingress
 }
 
 /** An app whose producer and source `gone` have been removed, and whose source `stays` has not. Each queue has a message. */
-export async function withRemovedInlets(policy) {
+export async function withRemovedInputQueues(policy) {
   const app = await rig(policy);
   const { name, queuePrefix } = app.wiring;
   for (const source of ["gone", "stays"]) {

@@ -7,7 +7,7 @@ import { backendFor } from "../../lib/aws/backend.js";
 import { withRuntime } from "../../lib/aws/runtime.js";
 import { deadLetterQueue, ingressQueue, rejectedQueue } from "../../lib/format/wiring.js";
 import { createResources } from "../../lib/local/servers.js";
-import { put, queuesOf, removeJob, taggedRig, tagQueues, withRemovedInlets } from "./deploys.js";
+import { put, queuesOf, removeJob, taggedRig, tagQueues, withRemovedInputQueues } from "./deploys.js";
 import { POLICIES, servers } from "./rig.js";
 
 const backendOf = (app, wiring) => backendFor({ ...app.runtime, wirings: () => [wiring] }, app.jobs.at(-1).settings);
@@ -107,7 +107,7 @@ test("after a change of name, the old queues are seen and their messages moved t
 });
 
 test("the queues of a removed producer or source are seen, and drained to where they can be read", async () => {
-  const app = await withRemovedInlets(POLICIES.debounce);
+  const app = await withRemovedInputQueues(POLICIES.debounce);
   const run = (call, ...args) => withRuntime(app.runtime, () => call(app.jobs[0], ...args));
   const queues = ["source", "ingress"].map((kind) => ({ kind, messages: 1 }));
   expect(await run(admin.leftovers)).toMatchObject([{ name: "@producer", queues }]);

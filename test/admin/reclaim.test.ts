@@ -9,7 +9,7 @@ import { createHandler } from "../../lib/admin/reclaim.js";
 import { backendFor } from "../../lib/aws/backend.js";
 import { withRuntime } from "../../lib/aws/runtime.js";
 import { deadLetterQueue, ingressQueue, rejectedQueue, sourceQueue, timerQueue } from "../../lib/format/wiring.js";
-import { put, queuesOf, removeJob, taggedRig, tagQueues, withRemovedInlets } from "./deploys.js";
+import { put, queuesOf, removeJob, taggedRig, tagQueues, withRemovedInputQueues } from "./deploys.js";
 import { POLICIES, rig, servers } from "./rig.js";
 
 /** Plays CloudFormation, and returns the step's reply. `meanwhile` is called for each of its waits. */
@@ -74,7 +74,7 @@ test("a job that is put back gets its queue's name, and then its events", async 
 });
 
 test("a producer and a source that are put back get their queues' names, and a deployed source keeps its own", async () => {
-  const app = await withRemovedInlets(POLICIES.debounce);
+  const app = await withRemovedInputQueues(POLICIES.debounce);
   expect(await deployStep(app, "Create", { sources: ["gone", "stays"] })).toMatchObject({ Status: "SUCCESS" });
   expect(await namesOf(app)).toEqual(["_dead-job0", "_from-stays", "_held-gone", "_left_ingress", "_rejected"]);
 

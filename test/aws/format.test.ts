@@ -2,7 +2,7 @@ import { PutItemCommand } from "@aws-sdk/client-dynamodb";
 import { SendMessageCommand } from "@aws-sdk/client-sqs";
 import { marshall } from "@aws-sdk/util-dynamodb";
 import { expect, test } from "vitest";
-import { decodeMessage } from "../../lib/format/messages.js";
+import { decodeMessage } from "../../lib/format/decode-message.js";
 import { START_MS, timeline, timelineOf, version } from "../support/timeline.js";
 import { DEAD_LETTER, LONG_KEY, REJECTED, ROWS, TIMERS, WRITTEN_AT_MS } from "./format-1.js";
 

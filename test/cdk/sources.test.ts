@@ -8,7 +8,7 @@ import { Queue } from "aws-cdk-lib/aws-sqs";
 import { defineSource } from "debounce-for";
 import { describe, expect, test } from "vitest";
 import { readManifests } from "../../lib/format/manifest.js";
-import { inletTag, readWirings, setAsideQueue } from "../../lib/format/wiring.js";
+import { inputQueueTag, readWirings, setAsideQueue } from "../../lib/format/wiring.js";
 import * as jobs from "./fixtures/jobs.js";
 import * as sources from "./fixtures/sources.js";
 import { addSources, deployed, entry, logicalId, newApp, newFunction, newStack, newTable } from "./stack.js";
@@ -40,7 +40,7 @@ describe("an app with every source and no producer", () => {
       expect(RedrivePolicy).toEqual({ deadLetterTargetArn: rejected, maxReceiveCount: 1000 });
       expect(template.Resources[logicalId(added.queue)].DeletionPolicy).toBe("RetainExceptOnCreate");
       expect(step.Queues).toContain(QueueName);
-      expect(of(app.rejectedQueue).Tags.map(({ Key }) => Key)).toContain(inletTag(QueueName));
+      expect(of(app.rejectedQueue).Tags.map(({ Key }) => Key)).toContain(inputQueueTag(QueueName));
       expect(fn(added.function).mapping).toMatchObject({
         EventSourceArn: arn(added.queue),
         FunctionResponseTypes: ["ReportBatchItemFailures"],

@@ -1,4 +1,4 @@
-import { jsonOrText } from "../../format/messages.js";
+import { jsonOrText } from "../../format/decode-message.js";
 import { DebounceForError, invalidArgument, quote } from "../../support/errors.js";
 import type { Collector } from "./collector.js";
 import { MAX_TEXT_LENGTH } from "./text.js";

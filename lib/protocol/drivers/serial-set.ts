@@ -1,0 +1,31 @@
+// The layout of `withoutOverlapping` alone: a set with an item for each event of a key, sorted by when it is due.
+import { isKeyedItem, SET_ROW, sortedAtMs, sortedItemRow } from "../../format/address.js";
+import { findUnderRunKey } from "./backlog.js";
+import type { Driver, Put } from "./driver.js";
+import { moveItem, putItem, setAddress } from "./items.js";
+import { cancelItems, redriveItem } from "./set-admin.js";
+import type { SetLayout } from "./set-read.js";
+import { takeItems } from "./set-run.js";
+
+export const putInSerialSet: Put = (backend, { key }, event) => {
+  const atMs = event.dueAtMs ?? backend.runtime.clock.now();
+  return putItem(backend, setAddress(backend.job, key), sortedItemRow(atMs, event.token), event);
+};
+
+const LAYOUT: SetLayout = {
+  // Behind an item that is sorted under a future time, all are due later still. An item that waits under a past time
+  // has failed, and the write that should have moved it was lost.
+  endsReading: (waiting, nowMs) => (sortedAtMs(waiting.sk) ?? 0) > nowMs,
+  // A failed item moves to the time of its retry, so that no run has to read past it.
+  async afterFailure(backend, item, dueAtMs) {
+    if (!isKeyedItem(item.sk)) await moveItem(backend, item, dueAtMs);
+  },
+};
+
+export const serialSetDriver: Driver = {
+  stores: (headRow, itemRow = "") => headRow === SET_ROW && !isKeyedItem(itemRow),
+  take: (backend, claim) => takeItems(backend, claim, LAYOUT),
+  find: findUnderRunKey,
+  cancel: cancelItems,
+  redrive: redriveItem,
+};

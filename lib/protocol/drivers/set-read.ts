@@ -1,0 +1,69 @@
+// Which of a set's items a run takes.
+import type { Backend } from "../../aws/backend.js";
+import type { Head, Item } from "../../format/rows.js";
+import { MAX_BATCH_BYTES, storeBudgetMs } from "../../job/limits.js";
+import { rulesOf } from "../../policies/index.js";
+import { hasOrder } from "../../policies/order.js";
+import { maxRunSize } from "../../policies/search.js";
+import { readItems } from "./items.js";
+
+/** How the three layouts of a set differ in a run. */
+export interface SetLayout {
+  /** No item may run, or be removed, before those ahead of it. */
+  isOrdered?: true;
+  /** The sort key after which reading starts. Without it, reading starts at the first item. */
+  startsAfter?(head: Head): string | undefined;
+  /** Whether a run can take none of the items behind this one, which is not due yet. */
+  endsReading(waiting: Item, nowMs: number): boolean;
+  /** The order in which the handler gets the items. Without it, that of their sort keys. */
+  sort?(items: Item[]): Item[];
+  /** Called once an item's failed attempt is stored, with the time of its retry. */
+  afterFailure?(backend: Backend, item: Item, dueAtMs: number): Promise<void>;
+}
+
+export interface ReadyItems {
+  /** In the order in which they were read. */
+  items: Item[];
+  /** More were ready than one run may take. */
+  hasMore: boolean;
+  /** When each item is due that was passed over. */
+  dueTimesMs: number[];
+}
+
+/** Half of what a partition takes, since its publishers need the rest. */
+const WRITE_UNITS_PER_MS = 0.5;
+/** The time that is allowed for each item of an ordered set, whose items are removed one after another. */
+const MS_PER_WRITE = 8;
+
+/** Reads the items that are due: as many as one run may take, and as their results can be stored for in time. */
+export async function readReadyItems(backend: Backend, head: Head, layout: SetLayout): Promise<ReadyItems> {
+  const { job, runtime } = backend;
+  const nowMs = runtime.clock.now();
+  const budgetMs = storeBudgetMs(job);
+  const { batchSize = 1 } = rulesOf(job);
+  const maxItems = Math.min(maxRunSize(head.search, batchSize), layout.isOrdered ? budgetMs / MS_PER_WRITE : Infinity);
+  const maxUnits = Math.min(budgetMs * WRITE_UNITS_PER_MS, MAX_BATCH_BYTES / 1024 + maxItems);
+  const items: Item[] = [];
+  const dueTimesMs: number[] = [];
+  let units = 0;
+
+  for await (const item of readItems(backend, head.pk, Math.floor(maxItems) + 1, layout.startsAfter?.(head))) {
+    if (item.dueAtMs !== undefined && item.dueAtMs > nowMs) {
+      dueTimesMs.push(item.dueAtMs);
+      if (layout.endsReading(item, nowMs)) break;
+      continue;
+    }
+    units += writeUnitsOf(item);
+    const [first] = items;
+    const isFull = items.length >= maxItems || units > maxUnits;
+    if (first && (isFull || first.isolated || item.isolated)) return { items, dueTimesMs, hasMore: true };
+    items.push(item);
+  }
+  return { items, dueTimesMs, hasMore: false };
+}
+
+/** What it costs to remove an item: a unit for each KB of its row, and one for a tombstone. */
+function writeUnitsOf(item: Item): number {
+  const OTHER_ATTRIBUTES_BYTES = 500;
+  return Math.ceil((Buffer.byteLength(item.event) + OTHER_ATTRIBUTES_BYTES) / 1024) + (hasOrder(item) ? 1 : 0);
+}

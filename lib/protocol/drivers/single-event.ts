@@ -1,0 +1,108 @@
+// The two layouts in which a head holds its one event. Under `key`, a key has one head, and a newer event replaces the
+// one in it. Under `event`, each event has a head of its own.
+import type { Backend } from "../../aws/backend.js";
+import { type Address, EVENT_PREFIX, KEY_ROW, keyIdOf, tableKey } from "../../format/address.js";
+import { isWaiting, type WaitingHead } from "../../format/rows.js";
+import { rulesOf } from "../../policies/index.js";
+import { hasOrder, isOlder } from "../../policies/order.js";
+import { nextStateOf } from "../../policies/retry.js";
+import { publish } from "../head.js";
+import { type Claim, continueRun, type Release, retry, settle } from "../lease.js";
+import { hasCrashed } from "../state.js";
+import type { NewEvent } from "../stored-event.js";
+import { ensureTimer } from "../timers.js";
+import { findUnderRunKey } from "./backlog.js";
+import {
+  countEnded,
+  type Driver,
+  failuresAfter,
+  type Put,
+  type PutResult,
+  type RunResult,
+  type Sinks,
+  type StoredEvent,
+  type Work,
+} from "./driver.js";
+import { cancelEvent, redriveEvent } from "./single-event-admin.js";
+
+export const putInKeyHead: Put = (backend, { key }, event) =>
+  putEvent(backend, { job: backend.job.name, keyId: keyIdOf(key), row: KEY_ROW }, event);
+
+export const putInOwnHead: Put = (backend, { key }, event) =>
+  putEvent(backend, { job: backend.job.name, keyId: keyIdOf(key), row: EVENT_PREFIX + event.token }, event);
+
+export const keyDriver: Driver = {
+  stores: (headRow) => headRow === KEY_ROW,
+  take: takeEvent,
+  find: findUnderRunKey,
+  orderRowOf: (job, { key = "" }) => tableKey({ job: job.name, keyId: keyIdOf(key), row: KEY_ROW }),
+  cancel: cancelEvent,
+  redrive: redriveEvent,
+};
+
+export const eventDriver: Driver = {
+  stores: (headRow) => headRow.startsWith(EVENT_PREFIX),
+  take: takeEvent,
+  find: findUnderRunKey,
+  cancel: cancelEvent,
+  redrive: redriveEvent,
+};
+
+/** A publish is these two steps: write the event and its token into the head, and see that the head has a timer. */
+async function putEvent(backend: Backend, address: Address, event: NewEvent): Promise<PutResult> {
+  const { row: head, isStored } = await publish(backend, tableKey(address), event);
+  // Also if the event was refused: it then relies on the one that waits, whose publisher may have died before sending.
+  if (isWaiting(head)) await ensureTimer(backend, address, head, event.token);
+
+  if (isStored) return { outcome: "accepted" };
+  if (rulesOf(backend.job).keeps === "first") {
+    return { outcome: isOlder(event.order, head ?? {}) ? "outdated" : "duplicate" };
+  }
+  // An event with no order cannot be refused. Its write met its own earlier try, in a head that has moved on since.
+  return { outcome: hasOrder(event.order) ? "outdated" : "accepted" };
+}
+
+async function takeEvent(_: Backend, claim: Claim): Promise<Work> {
+  // A head that was cancelled during a run waits with no event.
+  const event = holdsEvent(claim.head) ? claim.head : undefined;
+  return {
+    events: event ? [event] : [],
+    outdated: [],
+    hasMore: false,
+    finish: (backend, run, sinks) => finish(backend, claim, event, run, sinks),
+  };
+}
+
+const holdsEvent = (head: WaitingHead): head is WaitingHead & StoredEvent => head.event !== undefined;
+
+async function finish(backend: Backend, claim: Claim, event: StoredEvent | undefined, run: RunResult, sinks: Sinks) {
+  const { before, head } = claim;
+  const { results, ran, hold, keepsLease, wholeFailure, endedAtMs, wasAborted } = run;
+  const eventStays: Release = {
+    consumed: 0,
+    ranTokens: ran.map(({ token }) => token),
+    hold,
+    keepsLease,
+    failures: failuresAfter(head, run),
+    // An event is under suspicion of a crash until the handler has had it and has come back.
+    crashed: wholeFailure === "crash" || (hasCrashed(before) && ran.length === 0) || undefined,
+  };
+  const eventEnds = { ...eventStays, consumed: head.count ?? 0 };
+  if (!event) return settle(backend, claim, eventEnds);
+  const result = results.get(event);
+  if (!result) return continueRun(backend, claim, eventStays, { wasAborted });
+
+  const next = nextStateOf(backend.job, event, result, endedAtMs, backend.runtime.random());
+  if (next.type === "retry") {
+    const after = await retry(backend, claim, eventStays, next.retry);
+    sinks.counts.retried++;
+    return after;
+  }
+  // No dead letter is sent for an event that a newer one has replaced. The newer one stands for it from now on.
+  if (next.type === "dead" && !(await sinks.sendDeadLetter(event, next.error))) {
+    return retry(backend, claim, eventStays, { dueAtMs: endedAtMs });
+  }
+  const after = await settle(backend, claim, { ...eventEnds, hadDeadLetter: next.type === "dead" });
+  countEnded(sinks.counts, event, next.type);
+  return after;
+}

@@ -1,0 +1,32 @@
+// The item of a batch's key is deleted once it has run. If its order or its dead letter must be remembered, it leaves
+// a tombstone.
+import type { Backend } from "../../aws/backend.js";
+import { differs } from "../../aws/expression.js";
+import { isKeyedItem, type TableKey, tombstoneRow } from "../../format/address.js";
+import { FORMAT, hasExpired, type Item, type Tombstone } from "../../format/rows.js";
+import { latestOf } from "../../policies/order.js";
+import { lifetimeOf } from "../stored-event.js";
+
+export const tombstoneKey = ({ pk, sk }: TableKey): TableKey => ({ pk, sk: tombstoneRow(sk) });
+
+export type TombstoneOf = (item: TableKey) => Tombstone | undefined;
+
+/** Reads the tombstones of these items' keys. */
+export async function readTombstones({ table, runtime }: Backend, items: TableKey[]): Promise<TombstoneOf> {
+  const rows = await table.getMany<Tombstone>(items.filter(({ sk }) => isKeyedItem(sk)).map(tombstoneKey));
+  const bySortKey = new Map(rows.filter((row) => !hasExpired(row, runtime.clock.now())).map((row) => [row.sk, row]));
+  return (item) => bySortKey.get(tombstoneRow(item.sk));
+}
+
+/** Call it with the set's lease, and before the item is removed, so that there is no moment without the order. */
+export async function writeTombstone(
+  backend: Backend,
+  item: Item,
+  last: Tombstone | undefined,
+  hadDeadLetter: boolean,
+) {
+  const order = latestOf(item, last ?? {});
+  const lifetime = lifetimeOf(backend, { ...order, keepUntilMs: last?.keepUntilMs }, { hadDeadLetter });
+  const set = { format: FORMAT, token: item.token, ...order, ...lifetime };
+  await backend.table.update<Tombstone>(tombstoneKey(item), { set }, differs("token", item.token));
+}

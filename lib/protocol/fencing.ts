@@ -1,0 +1,109 @@
+// A write that timed out may still land, long after its repeat and on top of a newer event. So a write that stores
+// something new is repeated here and not by the SDK, and each repeat leaves a fence in the row: an attribute named
+// after the write's token. Every try has the condition that there is no such fence, so a late one fails.
+import type { Backend } from "../aws/backend.js";
+import { all, type Change, type Condition, differs, lacks, missing, present } from "../aws/expression.js";
+import { backOff, isThrottled, isTransient } from "../aws/retries.js";
+import type { TableKey } from "../format/address.js";
+import { type EventRow, type FenceAttribute, FORMAT, type Head, ttlAt } from "../format/rows.js";
+
+/** AWS refuses a request that was signed longer ago than this, so no fence is needed for longer. */
+const FENCE_MS = 15 * 60_000;
+const MAX_TRIES = 4;
+
+export const fenceAttribute = (token: string): FenceAttribute => `~${token}`;
+
+export interface NewWrite<Row> {
+  token: string;
+  change: Change<Row>;
+  when?: Condition;
+  /** For a row that is deleted once its event has run: asks elsewhere whether an earlier try has landed and run. */
+  hasRun?(): Promise<boolean>;
+}
+
+export interface Written<Row> {
+  /** The row as it is now. */
+  row: Row | undefined;
+  /** The write has landed, by this try or by an earlier one. Otherwise its `when` did not hold. */
+  isStored: boolean;
+}
+
+/** Applies a write at most once, and never after this function has resolved. */
+export async function writeOnce<Row extends EventRow>(
+  backend: Backend,
+  key: TableKey,
+  { token, change, when, hasRun }: NewWrite<Row>,
+): Promise<Written<Row>> {
+  const { table, runtime } = backend;
+  /** Tries that got no answer, and so may have landed or may still land. */
+  let unanswered = 0;
+  let tries = 0;
+
+  async function tryOnce(): Promise<Row | undefined> {
+    const isRepeat = unanswered > 0;
+    if (isRepeat && (await hasRun?.())) return undefined;
+    const hasNotLanded = all(
+      differs("token", token),
+      missing(fenceAttribute(token)),
+      isRepeat && all(differs("claimedToken", token), lacks("ranTokens", token)),
+    );
+    const set = { ...change.set, ...(isRepeat && fenceFor(token, runtime.clock.now())) } as Partial<Row>;
+    return table.tryUpdate<Row>(key, { ...change, set }, all(hasNotLanded, when), tries++ === 0).catch((error) => {
+      if (!isThrottled(error)) unanswered++;
+      throw error;
+    });
+  }
+
+  async function tryRepeatedly(): Promise<Row | undefined> {
+    for (let failures = 1; ; failures++) {
+      try {
+        return await tryOnce();
+      } catch (error) {
+        if (!isTransient(error) || failures === MAX_TRIES) throw error;
+        await backOff(runtime, failures);
+      }
+    }
+  }
+
+  const written = await (backend.withRetries?.(tryRepeatedly) ?? tryRepeatedly());
+  if (written) return { row: written, isStored: true };
+
+  // The condition failed, either because of `when` or because an earlier try had landed.
+  let row = await table.get<Row>(key);
+  const isFenced = row?.[fenceAttribute(token)] !== undefined;
+  const isStored = showsToken(row, token) || isFenced || (unanswered > 0 && (await hasRun?.()) === true);
+  // At most one try has landed. Any other that is unanswered needs a fence, although nothing else is to be written.
+  if (unanswered > (isStored ? 1 : 0)) row = await writeFence(backend, key, token, row);
+  return { row, isStored: isStored || showsToken(row, token) };
+}
+
+function showsToken(row: Head | undefined, token: string): boolean {
+  return row?.token === token || row?.claimedToken === token || row?.ranTokens?.includes(token) === true;
+}
+
+function fenceFor(token: string, nowMs: number): Partial<EventRow> {
+  return { [fenceAttribute(token)]: nowMs + FENCE_MS, fencedUntilMs: nowMs + FENCE_MS };
+}
+
+async function writeFence<Row extends EventRow>(backend: Backend, key: TableKey, token: string, seen: Row | undefined) {
+  const { table, runtime } = backend;
+  const nowMs = runtime.clock.now();
+  const set = fenceFor(token, nowMs);
+  const ttl = Math.max(seen?.ttl ?? 0, ttlAt(nowMs + FENCE_MS));
+  const settled = { set: { ...set, ttl }, setIfMissing: { format: seen?.format ?? FORMAT, token: "" } };
+  for (;;) {
+    const row =
+      (await table.update<EventRow>(key, { set }, present("lastAtMs"))) ??
+      (await table.update<EventRow>(key, settled, missing("lastAtMs")));
+    if (row) return row as Row;
+  }
+}
+
+/** An expression holds 4 KB. */
+const MAX_FENCES_REMOVED = 40;
+
+/** The part of a change that removes the fences which have ended. */
+export function withoutEndedFences(row: EventRow, nowMs: number): Partial<EventRow> {
+  const ended = Object.entries(row).filter(([name, untilMs]) => name.startsWith("~") && untilMs <= nowMs);
+  return Object.fromEntries(ended.slice(0, MAX_FENCES_REMOVED).map(([name]) => [name, undefined]));
+}

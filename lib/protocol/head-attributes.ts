@@ -1,0 +1,83 @@
+// Which write removes which attribute of a head. A new attribute does not compile until it has a line here.
+import type { FenceAttribute, Head } from "../format/rows.js";
+
+/**
+ * `publish`  A newer event has all its attempts and its own time. Its row has no TTL, since it holds the only copy.
+ * `claim`    The burst ends, so that an event which comes during the run starts a new one.
+ * `release`  A run ends, however it went.
+ * `cancel`   The waiting event is dropped.
+ * `settle`   Nothing waits any more.
+ */
+type Write = "publish" | "claim" | "release" | "cancel" | "settle";
+
+export type HeadAttribute = Exclude<keyof Head, FenceAttribute>;
+
+const CLEARED_BY: Record<HeadAttribute, Write[]> = {
+  // The event.
+  event: ["cancel", "settle"],
+  count: ["settle"],
+  lastAtMs: ["settle"],
+  sentAtMs: ["settle"],
+  hops: ["settle"],
+  trace: ["settle"],
+  windowMs: ["settle"],
+  attempts: ["publish", "cancel", "settle"],
+  lastError: ["publish", "cancel", "settle"],
+  started: ["publish", "settle"],
+
+  // The burst, and what it waits for.
+  openedBy: ["claim", "cancel", "settle"],
+  firstAtMs: ["claim", "cancel", "settle"],
+  dueAtMs: ["publish", "claim", "cancel", "settle"],
+  dueSinceMs: ["claim", "cancel", "settle"],
+  heldUntilMs: ["claim", "release", "cancel", "settle"],
+  heldBy: ["claim", "release", "cancel", "settle"],
+  parking: ["claim", "cancel", "settle"],
+  position: ["release", "settle"],
+
+  // The recorded timer. A claim need not remove it, since a claim starts a new phase.
+  queuedTimer: ["settle"],
+  queuedTimerResentAtMs: ["settle"],
+  queuedTimerPhase: ["settle"],
+  queuedTimerUntilMs: ["settle"],
+
+  // The run under way.
+  lease: ["release"],
+  leaseUntilMs: ["release"],
+  claimedToken: ["release"],
+  crashProbe: ["release"],
+
+  // What one run leaves for the next. A release sets these anew.
+  crashed: ["settle"],
+  failures: ["settle"],
+  cursor: ["settle"],
+  search: ["settle"],
+
+  // What a settled head remembers until its TTL.
+  pk: [],
+  sk: [],
+  format: [],
+  ttl: ["publish"],
+  token: [],
+  epoch: [],
+  ranTokens: [],
+  fencedUntilMs: [],
+  keepUntilMs: [],
+  quietAtMs: [],
+  uniqueUntilMs: ["cancel"],
+  version: [],
+  bigVersion: [],
+  sqsAtMs: [],
+  snsAtMs: [],
+  eventbridgeAtMs: [],
+  s3AtMs: [],
+  dynamodbAtMs: [],
+};
+
+export const HEAD_ATTRIBUTES = Object.keys(CLEARED_BY) as HeadAttribute[];
+
+/** The part of a change that removes what this write clears. */
+export function clearedBy(write: Write): Partial<Head> {
+  const names = HEAD_ATTRIBUTES.filter((name) => CLEARED_BY[name].includes(write));
+  return Object.fromEntries(names.map((name) => [name, undefined]));
+}

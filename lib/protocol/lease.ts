@@ -1,0 +1,165 @@
+// The writes of a run: `claim` takes a head's lease, and one of `settle`, `retry`, `continueRun` and `unclaim` gives
+// it back. If the process dies in between, the event is still in the head, and is due again when the lease runs out.
+import type { Backend } from "../aws/backend.js";
+import { all, any, atMost, equals, missing } from "../aws/expression.js";
+import { SET_ROW } from "../format/address.js";
+import type { HeadMessage } from "../format/messages.js";
+import { type CrashProbe, type Head, type HoldReason, isWaiting, type WaitingHead } from "../format/rows.js";
+import type { Retry } from "../policies/retry.js";
+import { withoutEndedFences } from "./fencing.js";
+import { sameEpoch } from "./head.js";
+import { clearedBy } from "./head-attributes.js";
+import { dueRulesAt, hasCrashed, staysDue } from "./state.js";
+import { lifetimeOf } from "./stored-event.js";
+
+export interface Lease {
+  id: string;
+  untilMs: number;
+}
+
+/** A head whose lease this consumer has. */
+export interface Claim {
+  /** The message that led to the claim. It has the head's address. */
+  message: HeadMessage;
+  lease: Lease;
+  /** The head as it was read before the claim. */
+  before: WaitingHead;
+  /** The head as the claim left it. Its event is the one that runs. */
+  head: WaitingHead;
+}
+
+export type ClaimResult = { type: "claimed"; claim: Claim } | { type: "lost"; head: Head | undefined };
+
+/** Takes the lease on a head that was read as due, until `untilMs`. Of several consumers that try, one wins. */
+export async function claim(
+  backend: Backend,
+  message: HeadMessage,
+  before: WaitingHead,
+  untilMs: number,
+): Promise<ClaimResult> {
+  const { table, job, runtime } = backend;
+  const rules = dueRulesAt(job, message);
+  const nowMs = runtime.clock.now();
+  const lease = { id: runtime.newId(), untilMs };
+  const set: Partial<Head> = {
+    ...clearedBy("claim"),
+    lease: lease.id,
+    leaseUntilMs: untilMs,
+    epoch: lease.id,
+    started: true,
+    quietAtMs: rules.quietAtMs?.(before),
+  };
+  const hasNoLiveLease = any(missing("lease"), atMost("leaseUntilMs", nowMs));
+  // A newer event restarts the window, so the token must be the one that was read. But once `maxWait` has passed, the
+  // head is due whatever arrives, and asking for the same token would starve a busy key.
+  const isStillDue = staysDue(rules, before, nowMs) ? missing("dueAtMs") : equals("token", before.token);
+  const when = all(sameEpoch(before), hasNoLiveLease, isStillDue);
+
+  // The condition also fails when the SDK repeats a claim that had succeeded, so the head says who has won.
+  const head =
+    (await table.update<Head>(before, { set, copy: { claimedToken: "token" } }, when)) ??
+    (await table.get<Head>(before));
+  if (!isWaiting(head) || head.lease !== lease.id) return { type: "lost", head };
+  const { claimedToken = head.token } = head;
+  if (head.token === claimedToken) return { type: "claimed", claim: { message, lease, before, head } };
+
+  // We won, but the reply was lost, and a newer event has come since. That event must have its own wait.
+  const claimed = { message, lease, before, head: { ...head, token: claimedToken } };
+  return { type: "lost", head: await unclaim(backend, claimed) };
+}
+
+/** A crash cannot record itself. So a run that is alone after a crash first writes down which events it will try. */
+export async function writeCrashProbe({ table }: Backend, { head, lease }: Claim, probe: Omit<CrashProbe, "lease">) {
+  await table.update<Head>(head, { set: { crashProbe: { ...probe, lease: lease.id } } }, equals("lease", lease.id));
+}
+
+/** What a run leaves in its head, whichever write ends it. */
+export interface Release extends Pick<Head, "crashed" | "failures" | "cursor" | "search"> {
+  /** What to subtract from the head's count. */
+  consumed: number;
+  /** The tokens of the events that reached the handler. */
+  ranTokens: string[];
+  hadDeadLetter?: boolean;
+  /** The handler has not stopped, so the lease must run out by itself. */
+  keepsLease?: boolean;
+  /** A wait for whatever is left in the head, or comes next. */
+  hold?: { untilMs: number; reason: HoldReason };
+}
+
+/** Nothing that was claimed is left. Unless a newer event has come, the head stops waiting and gets its TTL. */
+export function settle(backend: Backend, claim: Claim, release: Release) {
+  const leaseUntilMs = release.keepsLease ? claim.lease.untilMs : undefined;
+  const { ttl } = lifetimeOf(backend, { ...claim.head, leaseUntilMs }, release);
+  return endClaim(backend, claim, release, { ifNoNewerEvent: { ...clearedBy("settle"), ttl } });
+}
+
+/** What was claimed runs again at `next.dueAtMs`, unless a newer event has replaced it. */
+export function retry(backend: Backend, claim: Claim, release: Release, next: Retry | { dueAtMs: number }) {
+  return endClaim(backend, claim, release, { ifNoNewerEvent: next });
+}
+
+/** The run has not ended the burst: it was aborted, it called `retryAfter`, or it left items of a set behind. */
+export function continueRun(backend: Backend, claim: Claim, release: Release, { wasAborted = false } = {}) {
+  const { dueAtMs, quietAtMs } = claim.before;
+  // Under `leading`, the old `quietAtMs` keeps the burst due at once. After an abort, the newer event has its window.
+  const always = { ...burstOf(claim.before), ...(!wasAborted && { quietAtMs }) };
+  return endClaim(backend, claim, release, { ifNoNewerEvent: { dueAtMs }, always });
+}
+
+/** The run never reached the handler. The head is put back as it was before the claim, and perhaps `parked`. */
+export function unclaim(backend: Backend, claim: Claim, parked?: Pick<Head, "parking" | "position">) {
+  const { dueAtMs, started, quietAtMs } = claim.before;
+  const { failures, cursor, search, position } = claim.head;
+  const crashed = hasCrashed(claim.before) || undefined;
+  const release = { consumed: 0, ranTokens: [], failures, cursor, search, crashed };
+  const always = { ...burstOf(claim.before), quietAtMs, position, ...parked };
+  return endClaim(backend, claim, release, { ifNoNewerEvent: { dueAtMs, started }, always });
+}
+
+/** What the claim removed of the burst. If it were not put back, `maxWait` would start over. */
+function burstOf({ firstAtMs, dueSinceMs }: Head): Partial<Head> {
+  return { ...(firstAtMs !== undefined && { firstAtMs }), ...(dueSinceMs !== undefined && { dueSinceMs }) };
+}
+
+/** Enough for the events that can run while a publisher repeats a write. A set's head has no payload, so it fits more. */
+const MAX_RAN_TOKENS = { event: 4, set: 16 };
+
+/** Gives the lease back, and returns the head as it then is. It changes nothing if another consumer has the lease. */
+async function endClaim(
+  backend: Backend,
+  { message, lease, head }: Claim,
+  release: Release,
+  { ifNoNewerEvent, always }: { ifNoNewerEvent: Partial<Head>; always?: Partial<Head> },
+): Promise<Head | undefined> {
+  const { table, runtime, job } = backend;
+  const { consumed, keepsLease, hold, crashed, failures, cursor, search } = release;
+  const epoch = runtime.newId();
+  const ranTokens = [...new Set([...release.ranTokens, ...(head.ranTokens ?? [])])];
+  const released: Partial<Head> = {
+    ...withoutEndedFences(head, runtime.clock.now()),
+    ...clearedBy("release"),
+    // A lease that is kept gets a new id, so that a repeat of this write fails.
+    ...(keepsLease && { lease: epoch, leaseUntilMs: lease.untilMs }),
+    ...(hold && { heldUntilMs: hold.untilMs, heldBy: hold.reason }),
+    epoch,
+    crashed,
+    failures,
+    cursor,
+    search,
+    ranTokens: ranTokens.slice(0, MAX_RAN_TOKENS[head.sk === SET_ROW ? "set" : "event"]),
+    keepUntilMs: lifetimeOf(backend, head, release).keepUntilMs,
+    quietAtMs: dueRulesAt(job, message).quietAtMs?.(head),
+    ...always,
+  };
+  const hasLease = equals("lease", lease.id);
+  // This is where tokens are compared. Without it, settling would remove an event that was published during the run.
+  const hasNoNewerEvent = equals("token", head.token);
+  // One expression cannot both remove the count and subtract from it.
+  const add = { count: -consumed };
+  const lastWrite = { set: { ...released, ...ifNoNewerEvent }, add: "count" in ifNoNewerEvent ? undefined : add };
+  return (
+    (await table.update<Head>(head, lastWrite, all(hasLease, hasNoNewerEvent))) ??
+    (await table.update<Head>(head, { set: released, add }, hasLease)) ??
+    table.get<Head>(head)
+  );
+}

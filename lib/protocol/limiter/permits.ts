@@ -1,0 +1,92 @@
+// What a message does at a head that is parked, or is about to be, short of running it.
+import type { Backend } from "../../aws/backend.js";
+import { noteStep } from "../../aws/steps.js";
+import { asTimer, type HeadMessage } from "../../format/messages.js";
+import type { Head, Parking, WaitingHead } from "../../format/rows.js";
+import { park, unpark } from "../head.js";
+import { dueRulesAt, stateOf } from "../state.js";
+import { MAX_FOLLOW_TRIES, resend } from "../timers.js";
+import { freeSlots, refundPermit } from "./admit.js";
+import { isInQueue, joinQueue, leaveQueue, scheduledEntry } from "./wait-queue.js";
+
+/** After this long, a permit that was on its way has arrived. */
+const PERMIT_DELIVERY_MS = 10_000;
+
+/** Sorts the messages of one head so that a permit which ends its parking comes first, and then any wake-up. */
+export function mostUrgentFirst(messages: HeadMessage[], head: Head | undefined): HeadMessage[] {
+  const urgency = (message: HeadMessage) => (endsParking(message, head) ? 2 : message.type === "wake" ? 1 : 0);
+  return messages.toSorted((a, b) => urgency(b) - urgency(a));
+}
+
+function endsParking(message: HeadMessage, head: Head | undefined): boolean {
+  return message.type === "permit" && message.permit.id === head?.parking?.id;
+}
+
+/**
+ * Turns a permit that cannot start a run into a plain timer, and gives back what it reserved. Any other message is
+ * returned as it is. So is the head, unless it had to be written.
+ */
+export async function checkPermit(
+  backend: Backend,
+  message: HeadMessage,
+  headAsRead: Head | undefined,
+): Promise<{ message: HeadMessage; head: Head | undefined }> {
+  const { table, runtime, job } = backend;
+  let head = headAsRead;
+  for (let tries = 0; message.type === "permit" && tries < MAX_FOLLOW_TRIES; tries++) {
+    if (!endsParking(message, head)) {
+      await discardPermit(backend, message);
+      return { message: asTimer(message), head };
+    }
+    const state = stateOf(dueRulesAt(job, message), head, runtime.clock.now());
+    if (state.name !== "waiting") break;
+
+    // A newer event has come, and is not due yet. The head keeps its position for when it is parked again.
+    const unparked = await unpark(backend, state.head);
+    if (unparked) {
+      await refundPermit(backend, message);
+      return { message: asTimer(message), head: unparked };
+    }
+    head = await table.get<Head>(state.head);
+  }
+  return { message, head };
+}
+
+/** If the message is a permit, frees its slots. Its starts at a rate stay reserved, since a copy of it may have run. */
+export async function discardPermit(backend: Backend, message: HeadMessage): Promise<void> {
+  if (message.type !== "permit" || !message.permit.reserved) return;
+  await freeSlots(backend, message.keyId, message.permit.reserved.costs, message.permit.id);
+}
+
+/**
+ * For a timer that finds its head parked. If the run has its entry in the wait queue, the timer is not needed. If not,
+ * either a permit is on its way, or the consumer that parked the head died before it wrote the entry. So the timer
+ * comes again, as a permit that has reserved nothing.
+ */
+export async function confirmParking(
+  backend: Backend,
+  message: HeadMessage,
+  head: Head,
+  parking: Parking,
+): Promise<void> {
+  if (await isInQueue(backend, parking)) {
+    noteStep(backend, message, { type: "timer-dropped", reason: "superseded" });
+    return;
+  }
+  const permit = { id: parking.id, atMs: 0 };
+  const atMs = backend.runtime.clock.now() + PERMIT_DELIVERY_MS;
+  await resend(backend, { ...asTimer(message), type: "permit", permit }, head, atMs);
+}
+
+/**
+ * Parks a head among the job's scheduled runs, or returns false if the head has changed. A head that is scheduled
+ * already is parked again: that starts a new phase, so that no publisher relies on the timer which ends here.
+ */
+export async function scheduleRun(backend: Backend, message: HeadMessage, head: WaitingHead, untilMs: number) {
+  const entry = scheduledEntry(backend, untilMs);
+  if (!(await park(backend, head, entry.parking))) return false;
+  await joinQueue(backend, message, entry);
+  noteStep(backend, message, { type: "held", reason: entry.parking.reason, untilMs });
+  if (head.parking) await leaveQueue(backend, head.parking);
+  return true;
+}
