@@ -22,10 +22,10 @@ test("a burst of three is billed for each request of each side", async () => {
   const { baseline, one, spread } = await measure(rig, workload("", bursts(3, 10)));
   // Each batch of ten messages is received once and deleted once.
   expect(baseline).toMatchObject({ messages: 30, sqsRequests: 36, writeUnits: 30, readUnits: 30, invocations: 3 });
-  // A claim and a settle, and a timer that is sent again. A new consumer first takes each event for a lone one.
-  expect(one).toMatchObject({ messages: 20, writeUnits: 60, readUnits: 20, invocations: 2 });
+  // A claim and a settle, and a timer that is sent again.
+  expect(one).toMatchObject({ messages: 20, writeUnits: 50, readUnits: 20, invocations: 2 });
   // And the second publisher's timer and its record, which is renewed when the timer is sent again.
-  expect(spread).toMatchObject({ messages: 30, writeUnits: 80, readUnits: 30, invocations: 3 });
+  expect(spread).toMatchObject({ messages: 30, writeUnits: 70, readUnits: 30, invocations: 3 });
 });
 
 test("a write whose condition fails is billed by its row's size", async () => {

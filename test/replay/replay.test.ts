@@ -32,12 +32,12 @@ test("an event at the very end of the window starts a new burst", async () => {
   expect((await first(at([0, 4.999]), { window: "5s" })).runs).toBe(1);
 });
 
-test("a lone event is billed three writes, a read, a message and an invocation", async () => {
+test("a lone event is billed three writes, two reads, a message and an invocation", async () => {
   const { usage, dollars } = await first(at([0]), { window: "5s" });
-  expect(usage).toMatchObject({ writeUnits: 3, readUnits: 1, sqsRequests: 3, invocations: 1 });
-  expect(dollars.dynamodb * 1e6).toBeCloseTo(3 * 0.625 + 0.125);
-  expect(dollars.total * 1e6).toBeCloseTo(4.04, 1);
-  expect((await first(at([0]), { payloadBytes: 4096 })).usage).toMatchObject({ writeUnits: 15, readUnits: 2 });
+  expect(usage).toMatchObject({ writeUnits: 3, readUnits: 2, sqsRequests: 3, invocations: 1 });
+  expect(dollars.dynamodb * 1e6).toBeCloseTo(3 * 0.625 + 2 * 0.125);
+  expect(dollars.total * 1e6).toBeCloseTo(4.17, 1);
+  expect((await first(at([0]), { payloadBytes: 4096 })).usage).toMatchObject({ writeUnits: 15, readUnits: 4 });
 });
 
 test("each window is tried with each maxWait, and the default windows fit the maxWait", async () => {

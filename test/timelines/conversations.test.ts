@@ -113,6 +113,6 @@ describe("abortOnNewer", () => {
   test("costs a job without it nothing", async () => {
     const t = await timeline({ debounce: { window: "2s" } }, heeds);
     await t.play("a1@0", 100);
-    expect(t.usage()).toEqual({ messagesSent: 1, tableReads: 1, tableWrites: 3 });
+    expect(t.usage()).toEqual({ messagesSent: 1, tableReads: 2, tableWrites: 3 });
   });
 });

@@ -102,17 +102,17 @@ describe("a failing event", () => {
 });
 
 describe("cost", () => {
-  test("a lone event is one message, one read and three writes", async () => {
+  test("a lone event is one message, two reads and three writes", async () => {
     const t = await timeline(debounce("20s"));
     await t.play("a1@0", 100);
-    expect(t.usage()).toEqual({ messagesSent: 1, tableReads: 1, tableWrites: 3 });
+    expect(t.usage()).toEqual({ messagesSent: 1, tableReads: 2, tableWrites: 3 });
   });
 
   test("from the third event on, a publish is one write", async () => {
     const t = await timeline(debounce("20s"));
     await t.play(stream(1000, 0.015), 100);
     expect(t.ran()).toBe("a1000@35.015");
-    expect(t.usage()).toEqual({ messagesSent: 3, tableReads: 4, tableWrites: 1005 });
+    expect(t.usage()).toEqual({ messagesSent: 3, tableReads: 4, tableWrites: 1004 });
     expect(t.counters()).toMatchObject({ published: 1000, debounced: 999, succeeded: 1 });
   });
 
