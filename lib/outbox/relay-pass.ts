@@ -5,9 +5,8 @@ import type { Job } from "../job/define-job.js";
 import type { SourceTime } from "../policies/order.js";
 import type { Command } from "../producer/command.js";
 import { commandOf } from "../producer/records.js";
-import { isBadRecord } from "../producer/reject.js";
 import { runCommands } from "../producer/run-commands.js";
-import { summarize } from "../support/errors.js";
+import { isPermanent, summarize } from "../support/errors.js";
 import type { SqlClient } from "./table.js";
 
 /** In rows of the outbox. */
@@ -60,7 +59,7 @@ export async function relayPass(client: SqlClient, jobs: Map<string, Job>): Prom
     try {
       valid.push({ ...row, command: await commandOf(jobs, jsonOrText(row.record), sent) });
     } catch (error) {
-      if (!isBadRecord(error)) throw error;
+      if (!isPermanent(error)) throw error;
       const reason = JSON.stringify({ code: error.code, message: summarize(error).message });
       await client.query("UPDATE debounce_for_outbox SET error = $2 WHERE id = $1", [row.id, reason]);
       logProblem(runtime, "ERROR", "An outbox row was rejected", { job: row.job, id: row.id, error });

@@ -1,4 +1,5 @@
 import { DebounceForError, loggable } from "../support/errors.js";
+import { shareAcrossCopies } from "../support/shared-state.js";
 import type { Command } from "./command.js";
 
 export interface FailedEvent {
@@ -34,6 +35,8 @@ export class PublishManyError extends DebounceForError {
     this.read = read;
   }
 }
+
+shareAcrossCopies(PublishManyError, "PublishManyError");
 
 export function failedCommand(index: number, command: Command, error: unknown): FailedEvent {
   const what =

@@ -6,16 +6,16 @@ import { STUCK_AFTER_RECEIVES } from "../format/metric-names.js";
 import type { PublishOutcome } from "../protocol/stored-event.js";
 import type { Envelope } from "../sources/envelopes.js";
 import { inParallel } from "../support/collections.js";
-import type { DebounceForError } from "../support/errors.js";
+import { type DebounceForError, isPermanent } from "../support/errors.js";
 import type { Command } from "./command.js";
-import { isBadRecord, reject } from "./reject.js";
+import { reject } from "./reject.js";
 import { runCommands } from "./run-commands.js";
 
 export interface InputRecord {
   /** What the rejected queue keeps of it. */
   kept: unknown;
   envelope?: Envelope;
-  /** Rejects with a bad record's code if trying again cannot help. */
+  /** Rejects with a permanent error if trying again cannot help. */
   commands(): Promise<Command[]>;
 }
 
@@ -62,7 +62,7 @@ interface Step {
 }
 
 async function keepIfBad(home: Backend, { kept }: InputRecord, error: unknown): Promise<RecordResult> {
-  if (!isBadRecord(error)) return { type: "failed", error };
+  if (!isPermanent(error)) return { type: "failed", error };
   return reject(home, kept, error).then(
     () => ({ type: "rejected", error }),
     (failure) => ({ type: "failed", error: failure }),

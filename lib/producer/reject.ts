@@ -4,29 +4,11 @@ import { send } from "../aws/queue.js";
 import { encodeMessage, sqsText } from "../format/messages.js";
 import { rejectedQueue } from "../format/wiring.js";
 import { stringifyDeep } from "../sources/json.js";
-import { type DebounceForError, type ErrorCode, summarize } from "../support/errors.js";
+import { type DebounceForError, summarize } from "../support/errors.js";
 
 const MAX_MESSAGE_BYTES = 1024 * 1024;
 /** A deeper record is kept as text, which every reader of the queue can print. A payload may nest 200 deep. */
 const MAX_DEPTH = 250;
-
-/** Trying again cannot fix these. */
-const BAD_RECORD: ErrorCode[] = [
-  "INVALID_RECORD",
-  "UNKNOWN_JOB",
-  "INVALID_PAYLOAD",
-  "PAYLOAD_TOO_LARGE",
-  "INVALID_KEY",
-  "INVALID_VERSION",
-  "INVALID_ARGUMENT",
-  "INVALID_DURATION",
-];
-
-/** By name and not by class, since a source's `on` may have its own copy of this package. */
-export function isBadRecord(error: unknown): error is DebounceForError {
-  const { name, code } = Object(error);
-  return name === "DebounceForError" && BAD_RECORD.includes(code);
-}
 
 /** Keeps a record that can never be published in the producer's dead-letter queue. */
 export async function reject({ runtime, wiring }: Backend, record: unknown, error: DebounceForError): Promise<void> {

@@ -7,12 +7,12 @@ import type { Envelope } from "../sources/envelopes.js";
 import { findRecords } from "../sources/find-records.js";
 import { secretReader } from "../sources/secret.js";
 import { admit, type HttpReply, httpReply } from "../sources/webhook.js";
-import { DebounceForError, quote, summarize } from "../support/errors.js";
+import { DebounceForError, isPermanent, quote, summarize } from "../support/errors.js";
 import { collectCommands } from "./after-commit.js";
 import { type Command, connect } from "./command.js";
+import { PublishManyError } from "./failures.js";
 import { type BatchReply, type InputRecord, ingest, reportFailures } from "./ingest.js";
 import { readJobs } from "./records.js";
-import { isBadRecord } from "./reject.js";
 import { refuseRounded, timeOf } from "./requests.js";
 
 /** An HTTP response for a webhook, the failed items for a queue or a stream, and otherwise nothing. */
@@ -71,12 +71,11 @@ async function callOn(source: Source, record: unknown, envelope?: Envelope): Pro
   try {
     return await collectCommands(() => source.on(record as never));
   } catch (thrown) {
-    const { name, failed } = Object(thrown);
-    const error = name === "PublishManyError" ? failed[0]?.error : thrown;
+    const error = thrown instanceof PublishManyError ? thrown.failed[0]?.error : thrown;
     // The next deploy fixes a missing grant, and the record should wait for it.
-    if (isBadRecord(error) || Object(error).code === "NOT_WIRED") throw error;
+    if (isPermanent(error) || Object(error).code === "NOT_WIRED") throw error;
 
-    // It may have met a passing fault. Only a standard queue can bring one record back while the others go on.
+    // It may have met a transient fault. Only a standard queue can bring one record back while the others go on.
     const comesAgain = envelope && envelope.messageGroup === undefined && envelope.receives < MAX_SOURCE_RECEIVES;
     const summary = summarize(error);
     const problem = `Source ${quote(source.name)}: on threw ${summary.name}`;

@@ -1,25 +1,39 @@
+import { shareAcrossCopies } from "./shared-state.js";
+
+interface ErrorFacts {
+  /** The fault is in the event or the record, so sending that again cannot help. */
+  isPermanent?: true;
+  /** The message can quote a payload, so it is never logged. */
+  quotesPayload?: true;
+}
+
+const ERROR_CODES = {
+  INVALID_PAYLOAD: { isPermanent: true, quotesPayload: true },
+  INVALID_KEY: { isPermanent: true, quotesPayload: true },
+  INVALID_VERSION: { isPermanent: true, quotesPayload: true },
+  INVALID_TENANT: { isPermanent: true, quotesPayload: true },
+  INVALID_COST: { isPermanent: true, quotesPayload: true },
+  INVALID_RECORD: { isPermanent: true, quotesPayload: true },
+  PAYLOAD_TOO_LARGE: { isPermanent: true },
+  INVALID_ARGUMENT: { isPermanent: true },
+  INVALID_DURATION: { isPermanent: true },
+  UNKNOWN_JOB: { isPermanent: true },
+  INVALID_JOB: {},
+  DUPLICATE_JOB: {},
+  NOT_WIRED: {},
+  PUBLISH_FAILED: {},
+  UNKNOWN_FORMAT: {},
+  TIMEOUT: {},
+  CRASHED: {},
+  SUPERSEDED: {},
+  NO_DEFER_SCOPE: {},
+  MISSING_PACKAGE: {},
+} satisfies Record<string, ErrorFacts>;
+
 /** Stable across releases, so programs can branch on it. */
-export type ErrorCode =
-  | "INVALID_DURATION"
-  | "INVALID_JOB"
-  | "DUPLICATE_JOB"
-  | "UNKNOWN_JOB"
-  | "INVALID_KEY"
-  | "INVALID_VERSION"
-  | "INVALID_TENANT"
-  | "INVALID_COST"
-  | "INVALID_PAYLOAD"
-  | "PAYLOAD_TOO_LARGE"
-  | "INVALID_RECORD"
-  | "INVALID_ARGUMENT"
-  | "NOT_WIRED"
-  | "PUBLISH_FAILED"
-  | "UNKNOWN_FORMAT"
-  | "TIMEOUT"
-  | "CRASHED"
-  | "SUPERSEDED"
-  | "NO_DEFER_SCOPE"
-  | "MISSING_PACKAGE";
+export type ErrorCode = keyof typeof ERROR_CODES;
+
+const factsOf = (code: string): ErrorFacts => (ERROR_CODES as Record<string, ErrorFacts>)[code] ?? {};
 
 /** The message says what was received, what is allowed and what to do. */
 export class DebounceForError extends Error {
@@ -30,6 +44,13 @@ export class DebounceForError extends Error {
     super(message, options);
     this.code = code;
   }
+}
+
+shareAcrossCopies(DebounceForError, "DebounceForError");
+
+/** Whether the error says that an event or a record can never be published. */
+export function isPermanent(error: unknown): error is DebounceForError {
+  return error instanceof DebounceForError && factsOf(error.code).isPermanent === true;
 }
 
 export function invalidArgument(message: string, cause?: unknown): DebounceForError {
@@ -64,13 +85,10 @@ export function summarize(thrown: unknown): ErrorSummary {
   };
 }
 
-/** The message of such an error can quote a payload. */
-const QUOTES_PAYLOAD = /^INVALID_(PAYLOAD|KEY|VERSION|TENANT|COST|RECORD)$/;
-
 /** As `summarize`, for a log. Of an error about a payload only the code is kept, also where another error wraps it. */
 export function loggable(thrown: unknown): ErrorSummary | { code: string } {
   for (let error = Object(thrown), depth = 0; depth < 5; error = Object(error.cause), depth++) {
-    if (QUOTES_PAYLOAD.test(error.code)) return { code: error.code };
+    if (factsOf(error.code).quotesPayload) return { code: error.code };
   }
   return summarize(thrown);
 }

@@ -8,3 +8,15 @@ export function sharedState<T>(name: string, create: () => T): T {
   holder[key] ??= create();
   return holder[key];
 }
+
+/** Makes `instanceof type` hold for the instances that another copy of this package has made of its class `name`. */
+export function shareAcrossCopies(type: { prototype: object }, name: string): void {
+  const brand = Symbol.for(`debounce-for.${name}`);
+  Object.defineProperty(type.prototype, brand, { value: true });
+  Object.defineProperty(type, Symbol.hasInstance, {
+    value(this: object, value: unknown) {
+      // A subclass inherits this method, and must not match every instance of its parent.
+      return this === type ? brand in Object(value) : Function.prototype[Symbol.hasInstance].call(this, value);
+    },
+  });
+}
