@@ -28,6 +28,9 @@ export type { JobRepair, RepairOptions } from "./repair.js";
 export type { JobStatus } from "./status.js";
 export type { Reason } from "./waits.js";
 
+/** For a function that takes none, and must not ignore one that a caller has made up. */
+type NoOptions = Record<string, never>;
+
 const LONG_WORK = ["onProgress", "signal"] as const;
 const LISTING = ["limit", "payloads", ...LONG_WORK] as const;
 
@@ -62,12 +65,14 @@ export async function list(job: Job, options: ListOptions = {}): Promise<Waiting
 }
 
 /** Within five seconds, no run of the job starts any more. Its events gather until `resume`. */
-export async function pause(job: Job): Promise<{ changed: boolean }> {
+export async function pause(job: Job, options: NoOptions = {}): Promise<{ changed: boolean }> {
+  checkOptions("pause", options, []);
   return { changed: await pauseJob(connect(job, "pause")) };
 }
 
 /** Lets a paused job run again, within its limits. */
-export async function resume(job: Job): Promise<{ changed: boolean }> {
+export async function resume(job: Job, options: NoOptions = {}): Promise<{ changed: boolean }> {
+  checkOptions("resume", options, []);
   return resumeJob(connect(job, "resume"));
 }
 
@@ -103,8 +108,7 @@ export async function leftovers(job: Job, options: LongWork = {}): Promise<left.
 
 /** Hands the events of the leftover `name` to this job's app. It can be repeated. */
 export async function drainLeftover(job: Job, name: string, options: DrainOptions = {}): Promise<Drained> {
-  const { publish: _, ...work } = options;
-  checkOptions("drainLeftover", work, [...LONG_WORK]);
+  checkOptions("drainLeftover", options, ["publish", ...LONG_WORK]);
   return drain(connect(job, "drainLeftover"), name, options);
 }
 

@@ -31,6 +31,7 @@ const SCHEMAS = {
   overdueOnly: flag,
   payloads: flag,
   limit: v.custom((limit) => Number.isInteger(limit) && Number(limit) > 0, "a whole number from 1"),
+  publish: v.function("a function"),
   onProgress: v.function("a function"),
   signal: v.instance(AbortSignal, "an AbortSignal"),
 };

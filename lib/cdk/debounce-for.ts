@@ -25,7 +25,7 @@ import { createDashboard, dashboardName, showSource } from "./dashboard.js";
 import { createHealer } from "./healer.js";
 import { JobResources } from "./job-resources.js";
 import { createProducer, type Producer, producerNames } from "./producer.js";
-import type { DebounceForProps, Publisher } from "./props.js";
+import { checkPropNames, type DebounceForProps, type Publisher } from "./props.js";
 import { createQueue, shareKey } from "./queues.js";
 import { reclaimQueueNames } from "./reclaim.js";
 import type { Setup } from "./setup.js";
@@ -61,6 +61,7 @@ export class DebounceFor extends Construct {
     if (!Array.isArray(props?.consumers) || props.consumers.length === 0) {
       throw invalidArgument("consumers lists no job. Write consumers: [{ job, entry }].");
     }
+    checkPropNames(props);
     if (props.table && props.tableName !== undefined) {
       throw invalidArgument("tableName names a new table, and table is one that you have. Give one of them.");
     }
@@ -85,9 +86,9 @@ export class DebounceFor extends Construct {
 
     const jobs = props.consumers.map((consumer) => new JobResources(this, setup, consumer));
     this.jobs = jobs;
-    const intake = new Construct(this, "Producer");
-    const rejected = createQueue(intake, "Rejected", setup, { queueName: rejectedQueue(this.name) });
-    const producer = props.producer && createProducer(intake, setup, { jobs: names, rejected }, props.producer);
+    const producerScope = new Construct(this, "Producer");
+    const rejected = createQueue(producerScope, "Rejected", setup, { queueName: rejectedQueue(this.name) });
+    const producer = props.producer && createProducer(producerScope, setup, { jobs: names, rejected }, props.producer);
     this.rejectedQueue = rejected;
     this.#producer = producer;
 
@@ -117,7 +118,7 @@ export class DebounceFor extends Construct {
     const named = { ...producerNames(setup), subject: "The producer or a source" };
     this.alarms = {
       ...createAppAlarms(this, setup, visibilitySeconds, this.healer),
-      rejected: createDeadLetterAlarm(intake, setup, named, rejected),
+      rejected: createDeadLetterAlarm(producerScope, setup, named, rejected),
     };
     if (props.dashboard ?? true) {
       this.dashboard = createDashboard(this, this, producer, jobs);

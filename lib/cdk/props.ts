@@ -6,7 +6,9 @@ import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import type { NodejsFunctionProps } from "aws-cdk-lib/aws-lambda-nodejs";
 import type { RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { ITopic } from "aws-cdk-lib/aws-sns";
+import * as v from "valibot";
 import type { Job } from "../job/define-job.js";
+import { checkOptions, only } from "../support/check-options.js";
 
 /** The options of `NodejsFunction`, but for those that the protocol depends on. */
 export interface FunctionOptions
@@ -121,6 +123,28 @@ export interface DebounceForProps {
   readonly overdueAfter?: Duration;
   /** @default true */
   readonly dashboard?: boolean;
+}
+
+/** Refuses a prop that does not exist. The values are checked where they are used. */
+export function checkPropNames(props: DebounceForProps): void {
+  const anything = v.optional(v.unknown());
+  const known: Record<keyof DebounceForProps, typeof anything> = {
+    consumers: anything,
+    definitions: anything,
+    producer: anything,
+    functionDefaults: anything,
+    name: anything,
+    table: anything,
+    tableName: anything,
+    selfHealing: anything,
+    encryptionKey: anything,
+    removalPolicy: anything,
+    logRetention: anything,
+    alarmTopic: anything,
+    overdueAfter: anything,
+    dashboard: anything,
+  };
+  checkOptions("DebounceFor", only(known), props);
 }
 
 export interface HasEnvironment {

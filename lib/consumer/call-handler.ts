@@ -27,7 +27,9 @@ export interface Call {
   isHung: boolean;
 }
 
-const RetryAfterOptions = only({ all: v.optional(v.boolean("true or false"), false) });
+const flag = v.optional(v.boolean("true or false"), false);
+const RetryAfterOptions = only({ all: flag });
+const FailItemOptions = only({ permanent: flag });
 
 /** Calls the handler under its time limit. A newer event in the `watched` head aborts the call. It never rejects. */
 export async function callHandler(
@@ -62,7 +64,8 @@ export async function callHandler(
     failPermanently(error) {
       result = { type: "failed", error, permanent: true };
     },
-    failItem(event, error, { permanent = false } = {}) {
+    failItem(event, error, options = {}) {
+      const { permanent } = checkOptions("run.failItem", FailItemOptions, options);
       tokenOf(event, "failItem");
       failedItems.set(event, { type: "failed", error, permanent });
     },

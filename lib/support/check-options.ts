@@ -19,7 +19,8 @@ export function only<Entries extends v.ObjectEntries>(entries: Entries) {
   return v.strictObject(entries, ({ expected }) => {
     // A required option that is missing has its own message.
     const entry = entries[String(expected).slice(1, -1)] as { message?: string } | undefined;
-    return entry?.message ?? `an object with these options: ${Object.keys(entries).join(", ")}`;
+    const names = Object.keys(entries).join(", ");
+    return entry?.message ?? (names ? `an object with these options: ${names}` : "no options");
   });
 }
 

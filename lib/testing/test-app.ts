@@ -1,3 +1,4 @@
+import * as v from "valibot";
 import { decodeMessage } from "../format/decode-message.js";
 import type { Counters } from "../format/metric-names.js";
 import { deadLetterQueue, rejectedQueue } from "../format/wiring.js";
@@ -6,6 +7,7 @@ import { assertSource, type Source } from "../job/define-source.js";
 import { type WrappedHandler, withJobs } from "../local/handlers.js";
 import { connect } from "../producer/command.js";
 import { deliver, type SourceReply } from "../producer/source-handler.js";
+import { checkOptions, only } from "../support/check-options.js";
 import { type Duration, parseDuration } from "../support/duration.js";
 import { DebounceForError, type ErrorSummary, invalidArgument, quote } from "../support/errors.js";
 import type { Usage } from "./meter.js";
@@ -55,16 +57,19 @@ export interface TestApp {
   stop(): Promise<void>;
 }
 
+const Options = only({
+  now: v.optional(v.custom(Number.isFinite, "epoch milliseconds, such as date.getTime()")),
+  patience: v.optional(v.unknown(), "3s"),
+});
+const DeliverOptions = only({ secret: v.optional(v.string("text"), "") });
+
 /** Runs the real producer and consumer code on a virtual clock. Until it stops, `publish` goes to it. */
 export async function startTestApp(
   handlers: readonly WrappedHandler[],
   options: TestAppOptions = {},
 ): Promise<TestApp> {
-  const patienceMs = parseDuration(options.patience ?? "3s", "startTestApp: patience");
-  if (options.now !== undefined && !Number.isFinite(options.now)) {
-    const problem = `startTestApp: now is ${quote(options.now)}.`;
-    throw new DebounceForError("INVALID_ARGUMENT", `${problem} Use epoch milliseconds, such as date.getTime().`);
-  }
+  const { patience } = checkOptions("startTestApp", Options, options);
+  const patienceMs = parseDuration(patience, "startTestApp: patience");
   const world = await startWorld(await withJobs(handlers), options.now ?? Date.now(), patienceMs);
   const { queuePrefix, jobs } = world.wiring;
   const messagesIn = (queueUrl: string) => world.queues.bodiesIn(queueUrl).map(decodeMessage);
@@ -79,7 +84,8 @@ export async function startTestApp(
     now: world.now,
     travel: async (duration) => world.travel(parseDuration(duration, "The duration of travel")),
     sleep: async (duration, signal) => world.sleep(parseDuration(duration, "The duration of sleep"), signal),
-    async deliver(source, lambdaEvent, { secret = "" } = {}) {
+    async deliver(source, lambdaEvent, deliverOptions = {}) {
+      const { secret } = checkOptions("deliver", DeliverOptions, deliverOptions);
       assertSource(source, "deliver");
       if (source.from === "webhook" && !secret) {
         throw invalidArgument(

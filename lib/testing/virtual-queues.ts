@@ -75,6 +75,8 @@ export class VirtualQueues {
       case "ChangeMessageVisibility":
         queue.showAt(input.ReceiptHandle, nowMs + 1000 * VisibilityTimeout);
         return {};
+      case "ListQueueTags":
+        return {};
       case "GetQueueAttributes": {
         const later = queue.all.filter(({ atMs }) => atMs > nowMs).length;
         // Delayed and hidden messages are not told apart.

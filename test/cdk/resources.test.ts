@@ -314,6 +314,7 @@ test.each([
   ["a table without a sort key", ownTable({ sortKey: undefined }), /is keyed by pk \(S\)\. Use/],
   ["a table with a number key", ownTable({ sortKey: { name: "sk", type: AttributeType.NUMBER } }), /sk \(N\)/],
   ["a table with another TTL", ownTable({ timeToLiveAttribute: "expires" }), /Set timeToLiveAttribute to "ttl"/],
+  ["a prop that does not exist", () => ({ alarmTopik: {} }), /"alarmTopik" is not an option/],
 ])("refuses %s", (_, props, message) => {
   const stack = newStack();
   expect(() => newApp(stack, props(stack))).toThrow(message);

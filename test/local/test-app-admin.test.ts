@@ -1,6 +1,6 @@
 import { ListQueuesCommand, PurgeQueueCommand } from "@aws-sdk/client-sqs";
 import { defineJob, publish } from "debounce-for";
-import { dead, redrive, rejected, status } from "debounce-for/admin";
+import { dead, leftovers, redrive, rejected, status } from "debounce-for/admin";
 import { handle } from "debounce-for/consumer";
 import { createProducer } from "debounce-for/producer";
 import { startTestApp } from "debounce-for/testing";
@@ -23,6 +23,10 @@ afterEach(() => app.stop());
 test("status counts what waits, the timers and the dead letters", async () => {
   await publish(job, { id: "new" });
   expect(await status(job)).toMatchObject([{ waiting: 1, timers: 1, dead: 12 }]);
+});
+
+test("leftovers finds none, since every job of a test app is deployed", async () => {
+  expect(await leftovers(job)).toEqual([]);
 });
 
 test("dead leaves the letters for the next reader, and sends no message", async () => {
