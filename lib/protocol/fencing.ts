@@ -2,10 +2,12 @@
 // something new is repeated here and not by the SDK, and each repeat leaves a fence in the row: an attribute named
 // after the write's token. Every try has the condition that there is no such fence, so a late one fails.
 import type { Backend } from "../aws/backend.js";
-import { all, type Change, type Condition, differs, lacks, missing, present } from "../aws/expression.js";
+import { all, type Change, type Condition, differs, lacks, missing } from "../aws/expression.js";
 import { backOff, isThrottled, isTransient } from "../aws/retries.js";
 import type { TableKey } from "../format/address.js";
-import { type EventRow, type FenceAttribute, FORMAT, type Head, ttlAt } from "../format/rows.js";
+import { type EventRow, type FenceAttribute, type Head, ttlAt } from "../format/rows.js";
+import { untilWon } from "./races.js";
+import { tryToRemember } from "./remember.js";
 
 /** AWS refuses a request that was signed longer ago than this, so no fence is needed for longer. */
 const FENCE_MS = 15 * 60_000;
@@ -73,7 +75,7 @@ export async function writeOnce<Row extends EventRow>(
   const isFenced = row?.[fenceAttribute(token)] !== undefined;
   const isStored = showsToken(row, token) || isFenced || (unanswered > 0 && (await hasRun?.()) === true);
   // At most one try has landed. Any other that is unanswered needs a fence, although nothing else is to be written.
-  if (unanswered > (isStored ? 1 : 0)) row = await writeFence(backend, key, token, row);
+  if (unanswered > (isStored ? 1 : 0)) row = await writeFence<Row>(backend, key, token);
   return { row, isStored: isStored || showsToken(row, token) };
 }
 
@@ -85,18 +87,10 @@ function fenceFor(token: string, nowMs: number): Partial<EventRow> {
   return { [fenceAttribute(token)]: nowMs + FENCE_MS, fencedUntilMs: nowMs + FENCE_MS };
 }
 
-async function writeFence<Row extends EventRow>(backend: Backend, key: TableKey, token: string, seen: Row | undefined) {
-  const { table, runtime } = backend;
-  const nowMs = runtime.clock.now();
-  const set = fenceFor(token, nowMs);
-  const ttl = Math.max(seen?.ttl ?? 0, ttlAt(nowMs + FENCE_MS));
-  const settled = { set: { ...set, ttl }, setIfMissing: { format: seen?.format ?? FORMAT, token: "" } };
-  for (;;) {
-    const row =
-      (await table.update<EventRow>(key, { set }, present("lastAtMs"))) ??
-      (await table.update<EventRow>(key, settled, missing("lastAtMs")));
-    if (row) return row as Row;
-  }
+async function writeFence<Row extends EventRow>(backend: Backend, key: TableKey, token: string): Promise<Row> {
+  const nowMs = backend.runtime.clock.now();
+  const attributes = { ...fenceFor(token, nowMs), ttl: ttlAt(nowMs + FENCE_MS) };
+  return (await untilWon(backend, () => tryToRemember(backend, key, attributes))) as Row;
 }
 
 /** An expression holds 4 KB. */

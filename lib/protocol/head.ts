@@ -10,6 +10,7 @@ import { rulesOf } from "../policies/index.js";
 import type { Admission } from "../policies/rules.js";
 import { writeOnce } from "./fencing.js";
 import { clearedBy } from "./head-attributes.js";
+import { remembersNoMore } from "./remember.js";
 import { eventAttributes, lifetimeOf, type NewEvent, notOlder } from "./stored-event.js";
 
 /** Makes the event the one that waits in the head, unless it is older than the last or the policy refuses it. */
@@ -91,7 +92,11 @@ export function cancel(backend: Backend, head: Head, token: string) {
     head.lease === undefined
       ? { ...clearedBy("settle"), ...dropped, ...lifetimeOf(backend, { ...head, ...dropped }) }
       : dropped;
-  return backend.table.update<Head>(head, { set }, all(sameEpoch(head), equals("token", head.token)));
+  return backend.table.update<Head>(
+    head,
+    { set },
+    all(sameEpoch(head), equals("token", head.token), remembersNoMore(head)),
+  );
 }
 
 /**

@@ -1,14 +1,16 @@
 // The writes of a run: `claim` takes a head's lease, and one of `settle`, `retry`, `continueRun` and `unclaim` gives
 // it back. If the process dies in between, the event is still in the head, and is due again when the lease runs out.
 import type { Backend } from "../aws/backend.js";
-import { all, any, atMost, equals, missing } from "../aws/expression.js";
+import { all, any, atMost, type Condition, differs, equals, missing, present } from "../aws/expression.js";
 import { SET_ROW } from "../format/address.js";
 import type { HeadMessage } from "../format/messages.js";
-import { type CrashProbe, type Head, type HoldReason, isWaiting, type WaitingHead } from "../format/rows.js";
+import { type CrashProbe, type Head, type HoldReason, isWaiting, ttlAt, type WaitingHead } from "../format/rows.js";
+import { RETENTION_MS } from "../job/limits.js";
 import type { Retry } from "../policies/retry.js";
 import { withoutEndedFences } from "./fencing.js";
 import { sameEpoch } from "./head.js";
 import { clearedBy } from "./head-attributes.js";
+import { remembersNoMore } from "./remember.js";
 import { dueRulesAt, hasCrashed, staysDue } from "./state.js";
 import { lifetimeOf } from "./stored-event.js";
 
@@ -89,21 +91,35 @@ export interface Release extends Pick<Head, "crashed" | "failures" | "cursor" | 
 /** Nothing that was claimed is left. Unless a newer event has come, the head stops waiting and gets its TTL. */
 export function settle(backend: Backend, claim: Claim, release: Release) {
   const leaseUntilMs = release.keepsLease ? claim.lease.untilMs : undefined;
-  const { ttl } = lifetimeOf(backend, { ...claim.head, leaseUntilMs }, release);
-  return endClaim(backend, claim, release, { ifNoNewerEvent: { ...clearedBy("settle"), ttl } });
+  const { head } = claim;
+  const { ttl } = lifetimeOf(backend, { ...head, leaseUntilMs }, release);
+  const longestTtl = Math.max(ttl, ttlAt(backend.runtime.clock.now() + RETENTION_MS));
+  return endClaim(backend, claim, release, [
+    { when: all(hasNoNewerEvent(claim), remembersNoMore(head)), set: { ...clearedBy("settle"), ttl } },
+    { when: differs("token", head.token), set: {} },
+    // The head was given something to remember during the run.
+    { when: hasNoNewerEvent(claim), set: { ...clearedBy("settle"), ttl: longestTtl } },
+  ]);
 }
+
+/** This is where tokens are compared. Without it, the end of a run would remove an event that came during the run. */
+const hasNoNewerEvent = ({ head }: Claim): Condition => equals("token", head.token);
 
 /** What was claimed runs again at `next.dueAtMs`, unless a newer event has replaced it. */
 export function retry(backend: Backend, claim: Claim, release: Release, next: Retry | { dueAtMs: number }) {
-  return endClaim(backend, claim, release, { ifNoNewerEvent: next });
+  return endClaim(backend, claim, release, [{ when: hasNoNewerEvent(claim), set: next }]);
 }
 
 /** The run has not ended the burst: it was aborted, it called `retryAfter`, or it left items of a set behind. */
 export function continueRun(backend: Backend, claim: Claim, release: Release, { wasAborted = false } = {}) {
   const { dueAtMs, quietAtMs } = claim.before;
+  const burst = burstOf(claim.before);
+  const cases = [
+    { when: hasNoNewerEvent(claim), set: { ...burst, dueAtMs } },
+    { when: wasNotCancelled(claim), set: burst },
+  ];
   // Under `leading`, the old `quietAtMs` keeps the burst due at once. After an abort, the newer event has its window.
-  const always = { ...burstOf(claim.before), ...(!wasAborted && { quietAtMs }) };
-  return endClaim(backend, claim, release, { ifNoNewerEvent: { dueAtMs }, always });
+  return endClaim(backend, claim, release, cases, wasAborted ? {} : { quietAtMs });
 }
 
 /** The run never reached the handler. The head is put back as it was before the claim, and perhaps `parked`. */
@@ -112,9 +128,16 @@ export function unclaim(backend: Backend, claim: Claim, parked?: Pick<Head, "par
   const { failures, cursor, search, position } = claim.head;
   const crashed = hasCrashed(claim.before) || undefined;
   const release = { consumed: 0, ranTokens: [], failures, cursor, search, crashed };
-  const always = { ...burstOf(claim.before), quietAtMs, position, ...parked };
-  return endClaim(backend, claim, release, { ifNoNewerEvent: { dueAtMs, started }, always });
+  const burst = burstOf(claim.before);
+  const cases = [
+    { when: hasNoNewerEvent(claim), set: { ...burst, dueAtMs, started } },
+    { when: wasNotCancelled(claim), set: burst },
+  ];
+  return endClaim(backend, claim, release, cases, { quietAtMs, position, ...parked });
 }
+
+/** A cancel ends the burst for good. It shows in a head that held its event, and no longer does. */
+const wasNotCancelled = ({ head }: Claim): Condition => all(head.event !== undefined && present("event"));
 
 /** What the claim removed of the burst. If it were not put back, `maxWait` would start over. */
 function burstOf({ firstAtMs, dueSinceMs }: Head): Partial<Head> {
@@ -124,12 +147,22 @@ function burstOf({ firstAtMs, dueSinceMs }: Head): Partial<Head> {
 /** Enough for the events that can run while a publisher repeats a write. A set's head has no payload, so it fits more. */
 const MAX_RAN_TOKENS = { event: 4, set: 16 };
 
-/** Gives the lease back, and returns the head as it then is. It changes nothing if another consumer has the lease. */
+/** What a claim's last write also sets, if the head meets a condition. */
+interface Case {
+  when: Condition;
+  set: Partial<Head>;
+}
+
+/**
+ * Gives the lease back, with the changes of the first case that holds, and those of `always` in any case. Returns the
+ * head as it then is. Nothing is changed if another consumer has the lease by now.
+ */
 async function endClaim(
   backend: Backend,
   { message, lease, head }: Claim,
   release: Release,
-  { ifNoNewerEvent, always }: { ifNoNewerEvent: Partial<Head>; always?: Partial<Head> },
+  cases: Case[],
+  always: Partial<Head> = {},
 ): Promise<Head | undefined> {
   const { table, runtime, job } = backend;
   const { consumed, keepsLease, hold, crashed, failures, cursor, search } = release;
@@ -151,15 +184,15 @@ async function endClaim(
     quietAtMs: dueRulesAt(job, message).quietAtMs?.(head),
     ...always,
   };
-  const hasLease = equals("lease", lease.id);
-  // This is where tokens are compared. Without it, settling would remove an event that was published during the run.
-  const hasNoNewerEvent = equals("token", head.token);
-  // One expression cannot both remove the count and subtract from it.
-  const add = { count: -consumed };
-  const lastWrite = { set: { ...released, ...ifNoNewerEvent }, add: "count" in ifNoNewerEvent ? undefined : add };
-  return (
-    (await table.update<Head>(head, lastWrite, all(hasLease, hasNoNewerEvent))) ??
-    (await table.update<Head>(head, { set: released, add }, hasLease)) ??
-    table.get<Head>(head)
-  );
+  for (const { when, set } of [...cases, { when: undefined, set: {} }]) {
+    // One expression cannot both remove the count and subtract from it.
+    const add = "count" in set ? undefined : { count: -consumed };
+    const written = await table.update<Head>(
+      head,
+      { set: { ...released, ...set }, add },
+      all(equals("lease", lease.id), when),
+    );
+    if (written) return written;
+  }
+  return table.get<Head>(head);
 }

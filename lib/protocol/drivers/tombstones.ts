@@ -1,10 +1,10 @@
 // The item of a batch's key is deleted once it has run. If its order or its dead letter must be remembered, it leaves
 // a tombstone.
 import type { Backend } from "../../aws/backend.js";
-import { differs } from "../../aws/expression.js";
 import { isKeyedItem, type TableKey, tombstoneRow } from "../../format/address.js";
-import { FORMAT, hasExpired, type Item, type Tombstone } from "../../format/rows.js";
+import { hasExpired, type Item, type Tombstone } from "../../format/rows.js";
 import { latestOf } from "../../policies/order.js";
+import { rememberOrder } from "../remember.js";
 import { lifetimeOf } from "../stored-event.js";
 
 export const tombstoneKey = ({ pk, sk }: TableKey): TableKey => ({ pk, sk: tombstoneRow(sk) });
@@ -25,8 +25,6 @@ export async function writeTombstone(
   last: Tombstone | undefined,
   hadDeadLetter: boolean,
 ) {
-  const order = latestOf(item, last ?? {});
-  const lifetime = lifetimeOf(backend, { ...order, keepUntilMs: last?.keepUntilMs }, { hadDeadLetter });
-  const set = { format: FORMAT, token: item.token, ...order, ...lifetime };
-  await backend.table.update<Tombstone>(tombstoneKey(item), { set }, differs("token", item.token));
+  const { keepUntilMs } = lifetimeOf(backend, { keepUntilMs: last?.keepUntilMs }, { hadDeadLetter });
+  await rememberOrder(backend, tombstoneKey(item), latestOf(item, last ?? {}), { token: item.token, keepUntilMs });
 }

@@ -1,0 +1,70 @@
+// No write shortens what a row must remember, however long ago its writer read that row.
+import { describe, expect, test } from "vitest";
+import { isWrite, writes } from "../support/faults.js";
+import { START_MS, takes, timeline, version } from "../support/timeline.js";
+import { errorNamed, finish } from "../timelines/steps.js";
+
+const debounce = { debounce: { window: "5s" } };
+const batch = { batch: { window: "5s", maxSize: 5 } };
+const timedOut = () => Promise.reject(errorNamed("TimeoutError"));
+
+const sentAt = (seconds, record) => ({
+  Records: [
+    {
+      eventSource: "aws:sqs",
+      messageId: "m",
+      body: JSON.stringify({ job: "job", ...record }),
+      attributes: { SentTimestamp: `${START_MS + 1000 * seconds}` },
+    },
+  ],
+});
+const event = (id) => ({ payload: { id } });
+const cancelA = { cancel: { key: "a" } };
+
+test("a fence that is written after a run keeps that run's version for 14 days", async () => {
+  const t = await timeline({ ...debounce, version });
+  await t.publish("a5");
+  t.faults.on(isWrite, timedOut);
+  const stalled = t.faults.stall((request) => writes("barredUntilMs")(request) && !writes("event")(request));
+  const publishing = t.publish("a1");
+  const writeFence = await finish(t, stalled);
+  await t.until(10);
+  writeFence();
+  await publishing;
+  await t.play("a2@7200", 8000);
+  expect(t.handled()).toEqual(["a5"]);
+});
+
+test("a fence that is written during a run outlasts the token's TTL", async () => {
+  const t = await timeline({ unique: { until: "finished" } }, takes("10s"));
+  await t.play("a1@0", 1);
+  t.faults.on(isWrite, timedOut);
+  await finish(t, t.publish("a2"));
+  await t.until(20);
+  const [{ ttl, barredUntilMs }] = await t.rows();
+  expect(1000 * ttl).toBeGreaterThanOrEqual(barredUntilMs);
+});
+
+describe("the time of a source's cancel that is delivered during a run", () => {
+  test("is remembered by a debounced key whose event had no such time", async () => {
+    const t = await timeline(debounce, takes("10s"));
+    await t.play("a2@5", 12);
+    await t.producer(sentAt(2, cancelA));
+    await t.until(7200);
+    await t.producer(sentAt(1, event("a1")));
+    await t.until(8000);
+    expect(t.handled()).toEqual(["a2"]);
+  });
+
+  test("is not lowered to that of a batch's running event", async () => {
+    const t = await timeline(batch, takes("10s"));
+    await t.until(4);
+    await t.producer(sentAt(1, event("a1")));
+    await t.until(12);
+    await t.producer(sentAt(3, cancelA));
+    await t.until(100);
+    await t.producer(sentAt(2, event("a2")));
+    await t.until(200);
+    expect(t.handled()).toEqual(["a1"]);
+  });
+});
