@@ -4,7 +4,7 @@
 // try fail or do no harm.
 import type { Backend } from "../aws/backend.js";
 import { all, any, atMost, type Change, type Condition, equals, missing, present } from "../aws/expression.js";
-import { SET_ROW, type TableKey } from "../format/address.js";
+import type { TableKey } from "../format/address.js";
 import { FORMAT, type Head, type Parking, type WaitingHead } from "../format/rows.js";
 import { rulesOf } from "../policies/index.js";
 import type { Admission } from "../policies/rules.js";
@@ -75,13 +75,32 @@ export function unpark({ table, runtime }: Backend, head: Head) {
   return table.update<WaitingHead>(head, { set: { parking: undefined, epoch: runtime.newId() } }, sameEpoch(head));
 }
 
-/** Makes the head due now. Returns undefined if the head has changed. */
+const NO_HOLD = { heldUntilMs: undefined, heldBy: undefined };
+
+/** Makes the head due now, whatever it waits for. Returns undefined if the head has changed. */
 export function flush({ table, runtime }: Backend, head: Head) {
+  const set = { ...NO_HOLD, dueAtMs: undefined, dueSinceMs: runtime.clock.now(), epoch: runtime.newId() };
+  return table.update<WaitingHead>(head, { set }, sameEpoch(head));
+}
+
+/**
+ * As `flush`, for the head of a set. It asks for no epoch, since a busy set would change that before every try. Its new
+ * token keeps a run under way from storing the retry times that the run has read. Undefined if the set is settled.
+ */
+export function flushSet({ table, runtime }: Backend, key: TableKey) {
   const epoch = runtime.newId();
-  const set = { dueAtMs: undefined, heldUntilMs: undefined, heldBy: undefined, dueSinceMs: runtime.clock.now(), epoch };
-  return head.sk === SET_ROW
-    ? table.update<WaitingHead>(head, { set: { ...set, token: epoch } }, present("lastAtMs"))
-    : table.update<WaitingHead>(head, { set }, sameEpoch(head));
+  const set = { ...NO_HOLD, dueAtMs: undefined, dueSinceMs: runtime.clock.now(), epoch, token: epoch };
+  return table.update<WaitingHead>(key, { set }, present("lastAtMs"));
+}
+
+/** Ends the head's hold, and its event's backoff if it has one. A window or a delay stays. Undefined if it has changed. */
+export function endRetryWait({ table, runtime }: Backend, head: Head) {
+  const { attempts, dueAtMs = 0, token } = head;
+  const nowMs = runtime.clock.now();
+  const isInBackoff = attempts !== undefined && dueAtMs > nowMs;
+  const set = { ...NO_HOLD, ...(isInBackoff && { dueAtMs: nowMs }), epoch: runtime.newId() };
+  // A newer event may have a delay in place of the backoff.
+  return table.update<WaitingHead>(head, { set }, all(sameEpoch(head), isInBackoff && equals("token", token)));
 }
 
 /** Drops the event that was read from the head, and no later one. Returns undefined if the head has changed. */
@@ -105,9 +124,10 @@ export function cancel(backend: Backend, head: Head, token: string) {
  */
 export function recount({ table, runtime }: Backend, head: Head, removed: number, isEmpty: boolean) {
   const epoch = runtime.newId();
-  // It takes a claim to settle a set that has no items left, and that claim need not wait for a limit.
-  const set = { dueAtMs: undefined, ...(isEmpty && { parking: undefined }), epoch, token: epoch };
+  // A set with no items left is due at once, because it takes a claim to settle it.
+  const emptied = isEmpty && clearedBy("cancel");
   // A run under way subtracts the count that it found when it ends.
   const add = { count: head.lease === undefined ? -Math.min(removed, head.count ?? 0) : 0 };
-  return table.update<WaitingHead>(head, { set, add }, sameEpoch(head));
+  const set = { dueAtMs: undefined, ...emptied, epoch, token: epoch };
+  return table.update<WaitingHead>(head, { set, add }, all(sameEpoch(head), isEmpty && equals("token", head.token)));
 }

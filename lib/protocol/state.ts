@@ -68,3 +68,8 @@ export const hasCrashed = (head: Head): boolean => head.lease !== undefined || h
 /** Starts the token that `cancel` writes, which tells a cancelled head from one whose event has run. */
 export const CANCELLED_PREFIX = "cancelled-";
 export const wasCancelled = ({ token }: Head): boolean => token.startsWith(CANCELLED_PREFIX);
+
+/** Whether the head waits because a run has called `retryAfter`, or because the runs of its batch keep failing. */
+export function isHeldForRetry({ heldBy, heldUntilMs = 0 }: Head, nowMs: number): boolean {
+  return (heldBy === "retryAfter" || heldBy === "retry") && heldUntilMs > nowMs;
+}

@@ -95,12 +95,11 @@ export async function dropOrResend(
 
   const recorded = await recordTimer(backend, current, sent);
   if (!isWaiting(recorded)) return current;
-  const state = stateNow(backend, message, recorded);
-  const nowMs = backend.runtime.clock.now();
-  if (isEarlyEnough(state, sent.firesAtMs, nowMs)) return recorded;
-  // Since the head was read, a publisher has relied on this timer for an event that is due before it fires again.
-  const copy = { ...message, resentAtMs: sent.resentAtMs };
-  return (await dropOrResend(backend, copy, decideEarlyTimer(state, copy, nowMs))) ?? recorded;
+  // Since the head was read, a publisher may have relied on this timer for an event that is due before it fires again.
+  if (!isEarlyEnough(stateNow(backend, message, recorded), sent.firesAtMs, backend.runtime.clock.now())) {
+    await resendSoon(backend, { ...message, resentAtMs: sent.resentAtMs }, recorded);
+  }
+  return recorded;
 }
 
 /** For a consumer that has ended its claim: if anything still waits in the head, its timer goes on. */

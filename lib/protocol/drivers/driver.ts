@@ -39,6 +39,10 @@ export interface Driver {
   orderRowOf?(job: JobSettings, selector: Selector): TableKey | undefined;
   /** Drops these events of a backlog, and none that has replaced one of them since they were read. */
   cancel(backlog: Backlog, events: WaitingHead[]): Promise<CancelResult>;
+  /** Makes all the events of a backlog due now. */
+  flush(backlog: Backlog): Promise<FlushResult>;
+  /** Ends a backlog's backoffs and its hold, and leaves its windows and delays. */
+  endRetries(backlog: Backlog): Promise<FlushResult>;
   /** Stores `event` where the dead letter's event was, unless its key has had a newer one. */
   redrive(backend: Backend, deadLetter: DeadLetter, event: NewEvent, dryRun: boolean): Promise<Redriven>;
 }
@@ -92,6 +96,13 @@ export interface CancelResult {
   /** Events that were published meanwhile, in place of those that were to be dropped. They stay. */
   replaced: number;
   /** A run is under way, and may hold a dropped event. It is not stopped. */
+  running: boolean;
+}
+
+export interface FlushResult {
+  /** The events that are now due. They still wait for a run under way, a lock, a limit and a pause. */
+  flushed: number;
+  /** A run of the key is under way. */
   running: boolean;
 }
 

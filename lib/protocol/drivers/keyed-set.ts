@@ -7,7 +7,7 @@ import type { JobSettings } from "../../job/settings.js";
 import { type Found, findGroup, gather } from "./backlog.js";
 import type { Driver, Put } from "./driver.js";
 import { putItem, setAddress } from "./items.js";
-import { cancelItems, redriveItem } from "./set-admin.js";
+import { cancelItems, endItemRetries, flushItems, redriveItem } from "./set-admin.js";
 import type { SetLayout } from "./set-read.js";
 import { takeItems } from "./set-run.js";
 import { tombstoneKey } from "./tombstones.js";
@@ -29,6 +29,8 @@ export const keyedSetDriver: Driver = {
   find,
   orderRowOf: (job, { key, group }) => (key === undefined ? undefined : tombstoneKey(itemKey(job, key, group))),
   cancel: cancelItems,
+  flush: flushItems,
+  endRetries: endItemRetries,
   redrive: redriveItem,
 };
 

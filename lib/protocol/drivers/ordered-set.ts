@@ -5,7 +5,7 @@ import type { Item } from "../../format/rows.js";
 import { findGroup } from "./backlog.js";
 import type { Driver, Put } from "./driver.js";
 import { putItem, setAddress } from "./items.js";
-import { cancelItems, redriveItem } from "./set-admin.js";
+import { cancelItems, endItemRetries, flushItems, redriveItem } from "./set-admin.js";
 import type { SetLayout } from "./set-read.js";
 import { takeItems } from "./set-run.js";
 
@@ -41,5 +41,7 @@ export const orderedSetDriver: Driver = {
   take: (backend, claim) => takeItems(backend, claim, LAYOUT),
   find: findGroup,
   cancel: cancelItems,
+  flush: flushItems,
+  endRetries: endItemRetries,
   redrive: redriveItem,
 };

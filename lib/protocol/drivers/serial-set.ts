@@ -3,7 +3,7 @@ import { isKeyedItem, SET_ROW, sortedAtMs, sortedItemRow } from "../../format/ad
 import { findUnderRunKey } from "./backlog.js";
 import type { Driver, Put } from "./driver.js";
 import { moveItem, putItem, setAddress } from "./items.js";
-import { cancelItems, redriveItem } from "./set-admin.js";
+import { cancelItems, endItemRetries, flushItems, redriveItem } from "./set-admin.js";
 import type { SetLayout } from "./set-read.js";
 import { takeItems } from "./set-run.js";
 
@@ -13,9 +13,9 @@ export const putInSerialSet: Put = (backend, { key }, event) => {
 };
 
 const LAYOUT: SetLayout = {
-  // Behind an item that is sorted under a future time, all are due later still. An item that waits under a past time
-  // has failed, and the write that should have moved it was lost.
-  endsReading: (waiting, nowMs) => (sortedAtMs(waiting.sk) ?? 0) > nowMs,
+  // Behind an item that is sorted under a future time, all are due later still, unless a flush has ended their waits.
+  // An item that waits under a past time has failed, and the write that should have moved it was lost.
+  endsReading: (waiting, head, nowMs) => (sortedAtMs(waiting.sk) ?? 0) > nowMs && head.dueSinceMs === undefined,
   // A failed item moves to the time of its retry, so that no run has to read past it.
   async afterFailure(backend, item, dueAtMs) {
     if (!isKeyedItem(item.sk)) await moveItem(backend, item, dueAtMs);
@@ -27,5 +27,7 @@ export const serialSetDriver: Driver = {
   take: (backend, claim) => takeItems(backend, claim, LAYOUT),
   find: findUnderRunKey,
   cancel: cancelItems,
+  flush: flushItems,
+  endRetries: endItemRetries,
   redrive: redriveItem,
 };

@@ -4,17 +4,19 @@ import type { Backend } from "../../aws/backend.js";
 import { isKeyedItem, tableKey } from "../../format/address.js";
 import type { DeadLetter } from "../../format/messages.js";
 import { type EventRow, type Head, type Item, isWaiting, type Tombstone, type WaitingHead } from "../../format/rows.js";
+import { rulesOf } from "../../policies/index.js";
 import { hasOrder, isOvertaken, latestOf } from "../../policies/order.js";
 import { inParallel } from "../../support/collections.js";
-import { recount } from "../head.js";
+import { endRetryWait, flushSet, recount } from "../head.js";
 import { leaveQueue } from "../limiter/wait-queue.js";
+import { rewriteHead } from "../races.js";
 import { rememberOrder } from "../remember.js";
-import { isLeased } from "../state.js";
+import { dueOf, isHeldForRetry, isLeased } from "../state.js";
 import type { NewEvent } from "../stored-event.js";
 import { addTimer, ensureTimer } from "../timers.js";
 import type { Backlog } from "./backlog.js";
-import type { CancelResult, Redriven } from "./driver.js";
-import { putItem, readItems, removeItem } from "./items.js";
+import type { CancelResult, FlushResult, Redriven } from "./driver.js";
+import { flushItem, putItem, readItems, removeItem } from "./items.js";
 import { notifySet } from "./notify-set.js";
 import { readTombstones, tombstoneKey } from "./tombstones.js";
 
@@ -36,22 +38,64 @@ export async function cancelItems({ backend, address }: Backlog, items: WaitingH
   // In a serial set, an event whose run has just failed moves to another row. It keeps its token.
   const tokens = new Set(items.map(({ token }) => token));
   const canMove = items.some(({ sk }) => !isKeyedItem(sk));
-  const moved: Item[] = [];
-  let isEmpty = true;
-  for await (const item of readItems(backend, key.pk, 2)) {
-    if (tokens.has(item.token)) moved.push(item);
-    else isEmpty = false;
-    if (!isEmpty && !canMove) break;
-  }
-  await remove(moved);
+  let parking: Head["parking"];
+  // The items are read after the head. So if the set is empty and the head's token is still the same, none has come.
+  const head = await rewriteHead(backend, await table.get<Head>(key), async (current) => {
+    const moved: Item[] = [];
+    let isEmpty = true;
+    for await (const item of readItems(backend, key.pk, 2)) {
+      if (tokens.has(item.token)) moved.push(item);
+      else isEmpty = false;
+      if (!isEmpty && !canMove) break;
+    }
+    await remove(moved);
+    parking = current.parking;
+    return recount(backend, current, removedTokens.size, isEmpty);
+  });
 
-  const head = await table.get<Head>(key);
-  if (isWaiting(head)) {
-    const recounted = await recount(backend, head, removedTokens.size, isEmpty);
-    await addTimer(backend, address, recounted ?? head);
-    if (head.parking && recounted && !recounted.parking) await leaveQueue(backend, head.parking);
-  }
+  if (isWaiting(head)) await addTimer(backend, address, head);
+  if (parking && parking.id !== head?.parking?.id) await leaveQueue(backend, parking);
   return { cancelled: removedTokens.size, replaced, running: isLeased(head, runtime.clock.now()) };
+}
+
+export function flushItems(backlog: Backlog): Promise<FlushResult> {
+  return flushSome(backlog, backlog.items);
+}
+
+export async function endItemRetries(backlog: Backlog): Promise<FlushResult> {
+  const { backend, address, head: headAsRead, items } = backlog;
+  const { job, runtime } = backend;
+  const failed = items.filter(({ attempts }) => attempts);
+  if (failed.length > 0) return flushSome(backlog, failed);
+  if (!headAsRead || !isHeldForRetry(headAsRead, runtime.clock.now())) return { flushed: 0, running: false };
+
+  const head = await rewriteHead(backend, headAsRead, (current) => endRetryWait(backend, current));
+  if (!isWaiting(head)) return { flushed: 0, running: false };
+  await addTimer(backend, address, head);
+  const isDue = dueOf(rulesOf(job), head).atMs <= runtime.clock.now();
+  return { flushed: isDue ? countReady(backlog, []) : 0, running: isLeased(head, runtime.clock.now()) };
+}
+
+/** Ends the delays and backoffs of the `chosen` items, and makes the set due now. */
+async function flushSome(backlog: Backlog, chosen: WaitingHead[]): Promise<FlushResult> {
+  const { backend, address, items } = backlog;
+  await inParallel(
+    chosen.filter(({ dueAtMs }) => dueAtMs !== undefined),
+    (item) => flushItem(backend, item),
+  );
+  if (!backlog.head) await notifySet(backend, address, items.length);
+  const head = await flushSet(backend, tableKey(address));
+  // The set's events have ended meanwhile.
+  if (!head) return { flushed: 0, running: false };
+  await addTimer(backend, address, head);
+  return { flushed: countReady(backlog, chosen), running: isLeased(head, backend.runtime.clock.now()) };
+}
+
+/** How many of a set's items can run now, once the waits of the `flushed` ones have been ended. */
+function countReady({ backend, items }: Backlog, flushed: WaitingHead[]): number {
+  const ended = new Set(flushed);
+  const nowMs = backend.runtime.clock.now();
+  return items.filter((item) => ended.has(item) || (item.dueAtMs ?? 0) <= nowMs).length;
 }
 
 export async function redriveItem(

@@ -14,7 +14,7 @@ export interface SetLayout {
   /** The sort key after which reading starts. Without it, reading starts at the first item. */
   startsAfter?(head: Head): string | undefined;
   /** Whether a run can take none of the items behind this one, which is not due yet. */
-  endsReading(waiting: Item, nowMs: number): boolean;
+  endsReading(waiting: Item, head: Head, nowMs: number): boolean;
   /** The order in which the handler gets the items. Without it, that of their sort keys. */
   sort?(items: Item[]): Item[];
   /** Called once an item's failed attempt is stored, with the time of its retry. */
@@ -50,7 +50,7 @@ export async function readReadyItems(backend: Backend, head: Head, layout: SetLa
   for await (const item of readItems(backend, head.pk, Math.floor(maxItems) + 1, layout.startsAfter?.(head))) {
     if (item.dueAtMs !== undefined && item.dueAtMs > nowMs) {
       dueTimesMs.push(item.dueAtMs);
-      if (layout.endsReading(item, nowMs)) break;
+      if (layout.endsReading(item, head, nowMs)) break;
       continue;
     }
     units += writeUnitsOf(item);

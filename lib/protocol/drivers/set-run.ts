@@ -27,7 +27,7 @@ interface Taken extends ReadyItems {
 }
 
 export async function takeItems(backend: Backend, claim: Claim, layout: SetLayout): Promise<Work> {
-  const ready = await readReadyItems(backend, claim.head, layout);
+  const ready = await readReadyItems(backend, claim.before, layout);
   const tombstoneOf = await readTombstones(backend, ready.items);
   const outdated = new Set(ready.items.filter((item) => isKeyedItem(item.sk) && isOvertaken(item, tombstoneOf(item))));
   const events = ready.items.filter((item) => !outdated.has(item));

@@ -3,23 +3,25 @@ import type { Backend } from "../../aws/backend.js";
 import { KEY_ROW, tableKey } from "../../format/address.js";
 import type { DeadLetter } from "../../format/messages.js";
 import { type Head, isWaiting, type WaitingHead } from "../../format/rows.js";
-import { cancel, publish } from "../head.js";
+import { rulesOf } from "../../policies/index.js";
+import { cancel, endRetryWait, flush, publish } from "../head.js";
 import { leaveQueue } from "../limiter/wait-queue.js";
-import { CANCELLED_PREFIX, isLeased } from "../state.js";
+import { rewriteHead } from "../races.js";
+import { CANCELLED_PREFIX, dueOf, isHeldForRetry, isLeased } from "../state.js";
 import type { NewEvent } from "../stored-event.js";
 import { addTimer, ensureTimer } from "../timers.js";
 import type { Backlog } from "./backlog.js";
-import type { CancelResult, Redriven } from "./driver.js";
+import type { CancelResult, FlushResult, Redriven } from "./driver.js";
 
 export async function cancelEvent({ backend, address }: Backlog, [seen]: WaitingHead[]): Promise<CancelResult> {
-  const { table, runtime } = backend;
+  const { runtime } = backend;
   const token = CANCELLED_PREFIX + runtime.newId();
-  let head: Head | undefined = seen;
   let parking: Head["parking"];
-  while (isWaiting(head) && head.token === seen?.token) {
-    parking = head.parking;
-    head = (await cancel(backend, head, token)) ?? (await table.get<Head>(head));
-  }
+  const head = await rewriteHead(backend, seen, async (current) => {
+    if (current.token !== seen?.token) return current;
+    parking = current.parking;
+    return cancel(backend, current, token);
+  });
 
   const isCancelled = head?.token === token;
   // A head that was leased still waits, and has no TTL. It must not depend on a timer that may have been purged.
@@ -30,6 +32,33 @@ export async function cancelEvent({ backend, address }: Backlog, [seen]: Waiting
     replaced: !isCancelled && isWaiting(head) && head.event !== undefined ? 1 : 0,
     running: isLeased(head, runtime.clock.now()),
   };
+}
+
+export async function flushEvent({ backend, address, head: headAsRead }: Backlog): Promise<FlushResult> {
+  const { clock } = backend.runtime;
+  // If the head's only event is running, a flush would stay in the head, and cut short the backoff after that run.
+  const hasNothingWaiting = (head: Head) => isLeased(head, clock.now()) && head.openedBy === undefined;
+  const head = await rewriteHead(backend, headAsRead, async (current) =>
+    hasNothingWaiting(current) ? current : flush(backend, current),
+  );
+  const isFlushed = isWaiting(head) && !hasNothingWaiting(head);
+  if (isFlushed) await addTimer(backend, address, head);
+  return { flushed: isFlushed ? 1 : 0, running: isLeased(head, clock.now()) };
+}
+
+export async function endEventRetries({ backend, address, head: headAsRead }: Backlog): Promise<FlushResult> {
+  const { clock } = backend.runtime;
+  const waitsToRetry = (head: Head) =>
+    isHeldForRetry(head, clock.now()) || (head.attempts !== undefined && head.dueAtMs !== undefined);
+  if (!headAsRead || !(headAsRead.attempts || waitsToRetry(headAsRead))) return { flushed: 0, running: false };
+
+  const head = await rewriteHead(backend, headAsRead, async (current) =>
+    waitsToRetry(current) ? endRetryWait(backend, current) : current,
+  );
+  const running = isLeased(head, clock.now());
+  if (!isWaiting(head) || (running && !waitsToRetry(headAsRead))) return { flushed: 0, running };
+  await addTimer(backend, address, head);
+  return { flushed: dueOf(rulesOf(backend.job), head).atMs <= clock.now() ? 1 : 0, running };
 }
 
 export async function redriveEvent(

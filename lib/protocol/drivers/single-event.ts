@@ -23,7 +23,7 @@ import {
   type StoredEvent,
   type Work,
 } from "./driver.js";
-import { cancelEvent, redriveEvent } from "./single-event-admin.js";
+import { cancelEvent, endEventRetries, flushEvent, redriveEvent } from "./single-event-admin.js";
 
 export const putInKeyHead: Put = (backend, { key }, event) =>
   putEvent(backend, { job: backend.job.name, keyId: keyIdOf(key), row: KEY_ROW }, event);
@@ -37,6 +37,8 @@ export const keyDriver: Driver = {
   find: findUnderRunKey,
   orderRowOf: (job, { key = "" }) => tableKey({ job: job.name, keyId: keyIdOf(key), row: KEY_ROW }),
   cancel: cancelEvent,
+  flush: flushEvent,
+  endRetries: endEventRetries,
   redrive: redriveEvent,
 };
 
@@ -45,6 +47,8 @@ export const eventDriver: Driver = {
   take: takeEvent,
   find: findUnderRunKey,
   cancel: cancelEvent,
+  flush: flushEvent,
+  endRetries: endEventRetries,
   redrive: redriveEvent,
 };
 
