@@ -11,6 +11,8 @@ import { isInQueue, joinQueue, leaveQueue, scheduledEntry } from "./wait-queue.j
 
 /** After this long, a permit that was on its way has arrived. */
 const PERMIT_DELIVERY_MS = 10_000;
+/** The `atMs` of a permit that `confirmParking` has made, and no dispatcher. */
+const SELF_ISSUED = 0;
 
 /** Sorts the messages of one head so that a permit which ends its parking comes first, and then any wake-up. */
 export function mostUrgentFirst(messages: HeadMessage[], head: Head | undefined): HeadMessage[] {
@@ -36,6 +38,10 @@ export async function checkPermit(
   for (let tries = 0; message.type === "permit" && tries < MAX_FOLLOW_TRIES; tries++) {
     if (!endsParking(message, head)) {
       await discardPermit(backend, message);
+      return { message: asTimer(message), head };
+    }
+    // The consumer that parked the head was only slow, and has written the entry since. The run must wait its turn.
+    if (message.permit.atMs === SELF_ISSUED && head?.parking && (await isInQueue(backend, head.parking))) {
       return { message: asTimer(message), head };
     }
     const state = stateOf(dueRulesAt(job, message), head, runtime.clock.now());
@@ -73,7 +79,7 @@ export async function confirmParking(
     noteStep(backend, message, { type: "timer-dropped", reason: "superseded" });
     return;
   }
-  const permit = { id: parking.id, atMs: 0 };
+  const permit = { id: parking.id, atMs: SELF_ISSUED };
   const atMs = backend.runtime.clock.now() + PERMIT_DELIVERY_MS;
   await resend(backend, { ...asTimer(message), type: "permit", permit }, head, atMs);
 }

@@ -104,11 +104,25 @@ export async function leaveQueue(backend: Backend, parking: Parking): Promise<vo
   const { table } = backend;
   const key = entryKey(backend, parking);
   const isThere = equals("token", parking.id);
-  if (parking.limit === undefined) await table.delete(key, isThere);
-  // The queue may be asleep until there is capacity for this very run. Only a dispatch round can find that out.
-  else if (await table.update<QueueEntry>(key, { set: { hasLeft: true } }, isThere)) {
-    await ensureDispatch(backend, parking, []);
+  if (parking.limit !== undefined) {
+    // The queue may be asleep until there is capacity for this very run. Only a dispatch round can find that out.
+    const hasLeft = await table.update<QueueEntry>(key, { set: { hasLeft: true } }, isThere);
+    if (hasLeft) await ensureDispatch(backend, parking, []);
+  } else if (await table.delete(key, isThere)) {
+    // With the entry gone, nobody else would notice if this run's consumer had died halfway through waking the queue.
+    const address = waitQueueAddress(backend.job.name, parking.line);
+    await finishWaking(backend, address, await table.get<Head>(tableKey(address)));
   }
+}
+
+/**
+ * Returns whether the queue has been woken since its last round began. If so, it sees that the queue has a timer, since
+ * whoever woke it may have died before sending one.
+ */
+async function finishWaking(backend: Backend, address: Address, head: Head | undefined): Promise<boolean> {
+  if (!isWaiting(head) || head.openedBy === undefined) return false;
+  await ensureTimer(backend, address, head, backend.runtime.newId());
+  return true;
 }
 
 /** Makes a wait queue's head due now, and sees that it has a timer. */
@@ -133,14 +147,10 @@ function ensureDispatch(backend: Backend, parking: Parking, charges: Charge[]): 
   const id = `wait queue ${wiring.table} ${job.name} ${queue}`;
   return together(runtime.memory.sharedCalls, id, { parking, charges }, async (joiners) => {
     const head = await table.get<Head>(tableKey(address));
-    if (isWaiting(head) && head.openedBy) {
-      // The queue has been woken since its last round began, but perhaps by someone who died before sending the timer.
-      await ensureTimer(backend, address, head, runtime.newId());
-    } else {
-      const sleepsUntilMs = head?.lease === undefined ? head?.dueAtMs : undefined;
-      const isInTime = sleepsUntilMs !== undefined && (await wakesInTime(backend, queue, sleepsUntilMs, joiners));
-      if (!isInTime) await wakeQueue(backend, queue);
-    }
+    if (await finishWaking(backend, address, head)) return joiners;
+    const sleepsUntilMs = head?.lease === undefined ? head?.dueAtMs : undefined;
+    const isInTime = sleepsUntilMs !== undefined && (await wakesInTime(backend, queue, sleepsUntilMs, joiners));
+    if (!isInTime) await wakeQueue(backend, queue);
     return joiners;
   });
 }

@@ -1,0 +1,29 @@
+// A consumer can die after it has written an entry and woken the wait queue, and before it has sent that queue's timer.
+import { cancel } from "debounce-for";
+import { expect, test } from "vitest";
+import { isWrite, sends } from "../support/faults.js";
+import { timeline } from "../support/timeline.js";
+import { keyIn, play } from "./steps.js";
+
+const isEntryWrite = (request) => isWrite(request) && keyIn(request).sk.startsWith("run#");
+const isQueueTimer = sends('"keyId":"!');
+const rowsWithoutTtl = async (t) => (await t.rows()).filter(({ ttl }) => ttl === undefined);
+
+test("the queue still empties if a copy of the run's timer came before the entry was there", async () => {
+  const t = await timeline({ rateLimit: { limit: 1, per: "5s" } });
+  await t.play("a1@0", 1);
+  await t.publish("b1");
+  const { MessageBody: timer } = t.sent().at(-1);
+  t.faults.on(isEntryWrite, (send) => t.deliver([timer]).then(() => send()));
+  t.faults.lose(isQueueTimer);
+  await t.until(1000);
+  expect([t.handled(), await rowsWithoutTtl(t), t.faults.pending()]).toEqual([["a1", "b1"], [], 0]);
+});
+
+test("…and if the run is cancelled", async () => {
+  const t = await timeline({});
+  t.faults.lose(isQueueTimer);
+  await play(t, "a1@0,delay=48h -a@1000", 2000);
+  expect([await rowsWithoutTtl(t), t.faults.pending()]).toEqual([[], 0]);
+  expect(await cancel(t.job, "a")).toMatchObject({ cancelled: 0 });
+});
