@@ -12,7 +12,10 @@ export interface TimerIdentity {
 }
 
 interface ForHead extends Address, TimerIdentity {
-  /** The head's owner token when the message was sent. Only `dev`'s timeline uses it: no decision depends on it. */
+  /**
+   * The head's owner token when the message was sent, or "" if the sender did not know it. No decision depends on it:
+   * it only lets `dev` say that a newer event has come.
+   */
   token: string;
 }
 

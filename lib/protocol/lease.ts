@@ -63,10 +63,15 @@ export async function claim(
     (await table.get<Head>(before));
   if (!isWaiting(head) || head.lease !== lease.id) return { type: "lost", head };
   const { claimedToken = head.token } = head;
-  if (head.token === claimedToken) return { type: "claimed", claim: { message, lease, before, head } };
+  const claimed = {
+    message: { ...message, token: claimedToken },
+    lease,
+    before,
+    head: { ...head, token: claimedToken },
+  };
+  if (head.token === claimedToken) return { type: "claimed", claim: claimed };
 
   // We won, but the reply was lost, and a newer event has come since. That event must have its own wait.
-  const claimed = { message, lease, before, head: { ...head, token: claimedToken } };
   return { type: "lost", head: await unclaim(backend, claimed) };
 }
 

@@ -125,7 +125,7 @@ export async function resend(backend: Backend, message: HeadMessage, head: Head,
   // The copy must count as later than the record of its original, even if this consumer's clock is behind.
   const resentAtMs = Math.max(nowMs, (message.resentAtMs ?? 0) + 1);
   await sendToHead(backend, { ...message, token: head.token, resentAtMs }, delay);
-  const isStale = message.token !== head.token;
+  const isStale = message.token !== "" && message.token !== head.token;
   noteStep(backend, message, { type: "timer-sent", delaySeconds: delay, isStale, by: "consumer" });
   return { id: message.id, resentAtMs, firesAtMs: nowMs + 1000 * delay };
 }
