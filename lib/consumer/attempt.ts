@@ -15,6 +15,7 @@ import { callHandler } from "./call-handler.js";
 import { beginProbeAfterCrash, crashOfLastRun } from "./crashes.js";
 import { hasTimeToRun, type Invocation, latestStartMs } from "./invocation.js";
 import { type Opened, openEvents } from "./open-events.js";
+import { resultsOf } from "./results.js";
 
 export interface Attempt extends RunResult {
   type: "attempted";
@@ -71,11 +72,9 @@ export async function attempt(
   const running = opened.slice(0, admitted.size);
   const takesAll = !work.hasMore && running.length === work.events.length;
   const { key, latenessMs, call } = await startRun(invocation, claim, running, { takesAll, admitted, scope });
-  const { result, failedItems, isHung } = call;
-  for (const { stored, event } of running) {
-    const own = failedItems.get(event) ?? result;
-    if (own.type !== "retry-after" && own.type !== "aborted") results.set(stored, own);
-  }
+  const { result, isHung } = call;
+  for (const [event, own] of resultsOf(running, call, rulesOf(job).isOrdered === true)) results.set(event, own);
+  const failedWhole = [...results.values()].some((own) => own.type === "failed" && own.runSize !== undefined);
 
   let hold: Attempt["hold"];
   if (result.type === "retry-after") {
@@ -89,7 +88,7 @@ export async function attempt(
     latenessMs,
     results,
     ran: running.map(({ stored }) => stored),
-    wholeFailure: result.type === "failed" && !result.permanent && failedItems.size === 0 ? "error" : undefined,
+    wholeFailure: failedWhole ? "error" : undefined,
     endedAtMs: runtime.clock.now(),
     wasAborted: result.type === "aborted",
     hold,

@@ -23,6 +23,8 @@ export interface Call {
     | { type: "aborted" };
   /** What `run.failItem` was told, by the event that the handler was given. */
   failedItems: Map<unknown, Failure>;
+  /** The events that a target was never sent. */
+  unhandled: Set<unknown>;
   /** The handler has ignored its signal, and is still going. */
   isHung: boolean;
 }
@@ -30,6 +32,13 @@ export interface Call {
 const flag = v.optional(v.boolean("true or false"), false);
 const RetryAfterOptions = only({ all: flag });
 const FailItemOptions = only({ permanent: flag });
+
+const unhandledByRun = new WeakMap<Run, Set<unknown>>();
+
+/** For the handler that calls a target: these events of its batch come again, and spend no attempt. */
+export function leaveUnhandled(run: Run, events: unknown[]): void {
+  for (const event of events) unhandledByRun.get(run)?.add(event);
+}
 
 /** Calls the handler under its time limit. A newer event in the `watched` head aborts the call. It never rejects. */
 export async function callHandler(
@@ -43,6 +52,8 @@ export async function callHandler(
   const controller = new AbortController();
   const tokens = new Map(opened.map(({ event, stored }) => [event, stored.token]));
   const failedItems = new Map<unknown, Failure>();
+  const unhandled = new Set<unknown>();
+  const runFailed = (error: unknown): Failure => ({ type: "failed", error, permanent: false, runSize: opened.length });
   let result: Call["result"] | undefined;
 
   function tokenOf(event: unknown, method: string): string {
@@ -71,6 +82,8 @@ export async function callHandler(
     },
   };
 
+  unhandledByRun.set(run, unhandled);
+
   const events = opened.map(({ event }) => event);
   const hops = 1 + Math.max(...opened.map(({ stored }) => stored.hops ?? 0));
   const call = () => scope.run(() => consumer.handler(consumer.job.batched ? events : events[0], run));
@@ -82,20 +95,20 @@ export async function callHandler(
   const work = runtime
     .userCode(() => span.around(async () => withRuntime({ ...runtime, hops }, call)))
     .catch((error) => {
-      result ??= controller.signal.aborted ? { type: "aborted" } : { type: "failed", error, permanent: false };
+      result ??= controller.signal.aborted ? { type: "aborted" } : runFailed(error);
     });
   const stopWatching = watched && watch(backend, watched, controller);
   const hasEnded = await endsWithin(runtime.clock, job.timeoutMs, work);
   stopWatching?.();
   span.end(!hasEnded || failedItems.size > 0 ? "failed" : (result?.type ?? "succeeded"));
-  if (hasEnded) return { result: result ?? { type: "succeeded" }, failedItems, isHung: false };
+  if (hasEnded) return { result: result ?? { type: "succeeded" }, failedItems, unhandled, isHung: false };
 
   // A handler that returns after this may only have given up, so the run has failed whatever it does next.
   const problem = `The handler of job ${quote(job.name)} ran past its timeout of ${formatDuration(job.timeoutMs)}.`;
   const error = new DebounceForError("TIMEOUT", `${problem} Raise timeout, or do less in one run.`);
   controller.abort(error);
   const isHung = !(await endsWithin(runtime.clock, ABORT_GRACE_MS, work));
-  return { result: { type: "failed", error, permanent: false }, failedItems, isHung };
+  return { result: runFailed(error), failedItems, unhandled, isHung };
 }
 
 const WATCH_MS = 1000;

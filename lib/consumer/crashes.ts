@@ -41,5 +41,9 @@ export function crashOfLastRun({ before, head }: Claim, events: StoredEvent[]): 
     "CRASHED",
     `The last attempt never reported back: ${cause}. See the consumer's log.`,
   );
-  return { events: crashed, failure: { type: "failed", error, permanent: false }, atMs: probe.atMs };
+  return {
+    events: crashed,
+    failure: { type: "failed", error, permanent: false, runSize: probe.size },
+    atMs: probe.atMs,
+  };
 }

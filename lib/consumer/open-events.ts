@@ -36,6 +36,7 @@ export async function openEvents(
   const { job } = invocation.consumer;
   const { runtime } = invocation.backend;
   const opened: Opened[] = [];
+  const seen = new Set<unknown>();
   let bytes = 0;
 
   await runtime.userCode(async () => {
@@ -47,6 +48,9 @@ export async function openEvents(
         bytes += Buffer.byteLength(json);
         const event = await parseEvent(job, json);
         if (runtime.clock.now() - startMs > MAX_PARSE_MS) throw tooSlow(job.name);
+        // `run.idOf` and `run.failItem` could not tell two equal strings or numbers apart, so the second starts a new run.
+        if (seen.has(event)) return;
+        seen.add(event);
         opened.push({ stored, event, costs: costsOf(job, event) });
       } catch (error) {
         // A schema that refuses the payload will do so again. One that threw or was slow may have met a transient fault.

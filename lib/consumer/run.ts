@@ -26,7 +26,10 @@ export interface Run {
 export interface BatchRun<Event> extends Run {
   /** An event's idempotency key. It stays the same whichever events it is retried with. */
   idOf(event: Event): string;
-  /** Fails one of the batch's events. It alone is retried, or dead-lettered at once if the failure is `permanent`. */
+  /**
+   * Fails one of the batch's events. It alone is retried, or dead-lettered at once if the failure is `permanent`. With
+   * `keep: "all"`, the events behind it come again, and spend no attempt.
+   */
   failItem(event: Event, error: unknown, options?: { permanent?: boolean }): void;
 }
 

@@ -6,7 +6,8 @@ import { assertJob, type Job } from "../job/define-job.js";
 import { TARGET_MARGIN_MS, targetTimeoutProblem } from "../job/target-timeout.js";
 import { checkOptions, only } from "../support/check-options.js";
 import { type Duration, parseDuration } from "../support/duration.js";
-import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
+import { invalidArgument, quote } from "../support/errors.js";
+import { leaveUnhandled } from "./call-handler.js";
 import { type ConsumerHandler, handle } from "./handle.js";
 import type { BatchRun, Run } from "./run.js";
 import { type Answer, readAnswer } from "./target-answer.js";
@@ -87,7 +88,11 @@ async function callWithBatch(job: Job, target: Target, events: unknown[], run: B
       answer = await call(job, target, `{"items":[${part.map(({ json }) => json).join()}]}`, run, [...byId.keys()]);
     } catch (error) {
       if (isFirst) throw error;
-      return fail([...part, ...left], error);
+      // The run has not failed as a whole, since its first part succeeded. This part will be the first of the next run.
+      return leaveUnhandled(
+        run,
+        [...part, ...left].map(({ event }) => event),
+      );
     }
     const { retryAfter, all, failPermanently, failItems = [] } = answer;
     for (const { id, error, permanent } of failItems) fail([byId.get(id) as Item], new Error(error), permanent);
@@ -95,8 +100,10 @@ async function callWithBatch(job: Job, target: Target, events: unknown[], run: B
     if (retryAfter !== undefined) return run.retryAfter(retryAfter, { all });
     if (failItems.some(({ permanent }) => !permanent)) break;
   }
-  const problem = `The batch of job ${quote(job.name)} took several requests, and this event's was not sent.`;
-  fail(left, new DebounceForError("PAYLOAD_TOO_LARGE", `${problem} Lower batch.maxSize, or raise the job's timeout.`));
+  leaveUnhandled(
+    run,
+    left.map(({ event }) => event),
+  );
 }
 
 function takePart(items: Item[]): Item[] {

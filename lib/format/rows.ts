@@ -143,7 +143,7 @@ export interface CrashProbe {
 }
 
 /** How far a failing batch has come in looking for its bad event. policies/search.ts has the steps. */
-export type Search = { probes: number } | { suspects: number };
+export type Search = { probes: number } | { suspects: number; failedAlone?: number };
 
 /** Says that a head waits in a wait queue, and so needs no timer of its own. */
 export interface Parking {

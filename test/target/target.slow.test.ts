@@ -116,6 +116,17 @@ test("a batch above 6 MB reaches the target in parts, each event once", async ()
   expect([ids.sort((a, b) => a - b), t.counters(t.job).succeeded]).toEqual([times(30, (id) => id), 30]);
 });
 
+test("a later part that is refused costs its events no attempt, and neither does one that was not sent", async () => {
+  const faults = [undefined, refuse(403, "AccessDeniedException")];
+  const t = await start({ batch, timeout: "2m", retry: { attempts: 1 } }, { faults });
+  await publishMany(
+    t.job,
+    times(30, (id) => ({ id, text: "é".repeat(120_000) })),
+  );
+  await t.travel("10m");
+  expect(t.counters(t.job)).toMatchObject({ succeeded: 30, deadLettered: 0 });
+});
+
 test("a throttle spends no attempt, and a refusal fails the run at once", async () => {
   const throttle = (headers) => refuse(429, "TooManyRequestsException", headers);
   const faults = [throttle(), throttle({ "retry-after": "30" }), refuse(403, "AccessDeniedException")];

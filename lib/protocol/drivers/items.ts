@@ -105,6 +105,11 @@ export function failItem({ table }: Backend, item: Item, retry: Retry, isolates:
   return table.update<Item>(item, { set }, all(equals("token", item.token), present("lastAtMs")));
 }
 
+/** Makes the item's event run alone from now on, unless a newer one has replaced it. */
+export async function isolateItem({ table }: Backend, item: Item): Promise<void> {
+  await table.update<Item>(item, { set: { isolated: true } }, all(equals("token", item.token), present("lastAtMs")));
+}
+
 /** Ends an item's delay or backoff. */
 export async function flushItem({ table }: Backend, item: EventRow): Promise<void> {
   await table.update<Item>(item, { set: { dueAtMs: undefined } }, equals("token", item.token));

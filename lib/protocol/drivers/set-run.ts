@@ -11,7 +11,7 @@ import { inParallel } from "../../support/collections.js";
 import { type Claim, continueRun, type Release, retry, settle } from "../lease.js";
 import { hasCrashed } from "../state.js";
 import { countEnded, failuresAfter, type RunResult, type Sinks, type Work } from "./driver.js";
-import { failItem, removeItem } from "./items.js";
+import { failItem, isolateItem, removeItem } from "./items.js";
 import { type ReadyItems, readReadyItems, type SetLayout } from "./set-read.js";
 import { readTombstones, type TombstoneOf, writeTombstone } from "./tombstones.js";
 
@@ -103,8 +103,13 @@ async function storeResults(backend: Backend, taken: Taken, run: RunResult, { bl
 
   async function store(item: Item): Promise<"stillReady" | "done"> {
     const result = run.results.get(item);
-    if (!result || (result.type === "failed" && !result.permanent && blame === "none")) return "stillReady";
+    const isBlameless = blame === "none" && result?.type === "failed" && result.runSize !== undefined;
+    if (!result || isBlameless) return "stillReady";
     const next = nextStateOf(job, item, result, run.endedAtMs, jitter);
+    if (next.type === "runAlone") {
+      await isolateItem(backend, item);
+      return "stillReady";
+    }
     if (next.type === "retry") {
       const failed = await failItem(backend, item, next.retry, blame === "isolate");
       sinks.counts.retried++;

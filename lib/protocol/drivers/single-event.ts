@@ -1,5 +1,6 @@
 // The two layouts in which a head holds its one event. Under `key`, a key has one head, and a newer event replaces the
 // one in it. Under `event`, each event has a head of its own.
+import assert from "node:assert";
 import type { Backend } from "../../aws/backend.js";
 import { type Address, EVENT_PREFIX, KEY_ROW, keyIdOf, tableKey } from "../../format/address.js";
 import { isWaiting, type WaitingHead } from "../../format/rows.js";
@@ -97,6 +98,7 @@ async function finish(backend: Backend, claim: Claim, event: StoredEvent | undef
   if (!result) return continueRun(backend, claim, eventStays, { wasAborted });
 
   const next = nextStateOf(backend.job, event, result, endedAtMs, backend.runtime.random());
+  assert(next.type !== "runAlone", "the event of a head always runs alone");
   if (next.type === "retry") {
     const after = await retry(backend, claim, eventStays, next.retry);
     sinks.counts.retried++;
