@@ -71,6 +71,7 @@ export async function attempt(
 
   const running = opened.slice(0, admitted.size);
   const takesAll = !work.hasMore && running.length === work.events.length;
+  const startedAtMs = runtime.clock.now();
   const { key, latenessMs, call } = await startRun(invocation, claim, running, { takesAll, admitted, scope });
   const { result, isHung } = call;
   for (const [event, own] of resultsOf(running, call, rulesOf(job).isOrdered === true)) results.set(event, own);
@@ -89,6 +90,7 @@ export async function attempt(
     results,
     ran: running.map(({ stored }) => stored),
     wholeFailure: failedWhole ? "error" : undefined,
+    startedAtMs,
     endedAtMs: runtime.clock.now(),
     wasAborted: result.type === "aborted",
     hold,

@@ -1,22 +1,28 @@
 // A key's last event runs once the key has gone quiet.
 import type { Windowed } from "../job/settings.js";
-import { type Burst, onArrival, type Rules } from "./rules.js";
+import { type Burst, type Due, onArrival, type Rules } from "./rules.js";
 
 export function debounce({ windowMs, maxWaitMs, leading }: Windowed): Rules {
-  const quietAtMs = (burst: Burst) => burst.lastAtMs + (burst.windowMs ?? windowMs);
+  const windowEndMs = (burst: Burst) => burst.lastAtMs + (burst.windowMs ?? windowMs);
   const deadlineMs = ({ firstAtMs }: Burst) => (firstAtMs ?? Infinity) + (maxWaitMs ?? Infinity);
-  return {
-    layout: "key",
-    keeps: "last",
-    deadlineMs,
-    ...(leading && { quietAtMs }),
-    due(burst) {
-      // With no burst open, the event has been claimed before, and has had its wait.
-      if (burst.firstAtMs === undefined) return onArrival(burst);
-      if (leading && burst.firstAtMs >= (burst.quietAtMs ?? 0)) return onArrival(burst);
-      return quietAtMs(burst) <= deadlineMs(burst)
-        ? { atMs: quietAtMs(burst), reason: "window" }
+  /** The runs of a throttle start at least a window apart, so a key is not quiet until a window after its last start. */
+  const isThrottle = leading && (maxWaitMs ?? Infinity) <= windowMs;
+  const quietAtMs = (burst: Burst, startMs: number) =>
+    Math.max(windowEndMs(burst), isThrottle ? startMs + windowMs : 0);
+
+  function due(burst: Burst): Due {
+    const { firstAtMs, quietAtMs: lastQuietMs = 0 } = burst;
+    // With no burst open, the event has been claimed before, and so has had its wait.
+    if (firstAtMs === undefined) return onArrival(burst);
+    if (leading && firstAtMs >= lastQuietMs) return onArrival(burst);
+
+    const usual: Due =
+      windowEndMs(burst) <= deadlineMs(burst)
+        ? { atMs: windowEndMs(burst), reason: "window" }
         : { atMs: deadlineMs(burst), reason: "maxWait" };
-    },
-  };
+    const isTooSoon = isThrottle && burst.windowMs === undefined && usual.atMs < lastQuietMs;
+    return isTooSoon ? { atMs: lastQuietMs, reason: "window" } : usual;
+  }
+
+  return { layout: "key", keeps: "last", due, deadlineMs, ...(leading && { quietAtMs }) };
 }

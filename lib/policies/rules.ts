@@ -15,8 +15,8 @@ export type Layout = "key" | "event" | "keyedSet" | "serialSet" | "orderedSet";
 export interface DueRules {
   /** When a burst is due, unless its event has a time of its own. */
   due(burst: Burst): Due;
-  /** For `leading`: from when an event that follows this burst runs at once. */
-  quietAtMs?(burst: Burst): number;
+  /** For `leading`: from when an event runs at once that follows this burst, whose run starts at `startMs`. */
+  quietAtMs?(burst: Burst, startMs: number): number;
   /** When the burst's `maxWait` ends. */
   deadlineMs?(burst: Burst): number;
 }

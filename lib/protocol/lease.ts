@@ -49,7 +49,7 @@ export async function claim(
     leaseUntilMs: untilMs,
     epoch: lease.id,
     started: true,
-    quietAtMs: rules.quietAtMs?.(before),
+    quietAtMs: rules.quietAtMs?.(before, nowMs),
   };
   const hasNoLiveLease = any(missing("lease"), atMost("leaseUntilMs", nowMs));
   // A newer event restarts the window, so the token must be the one that was read. But once `maxWait` has passed, the
@@ -86,6 +86,8 @@ export interface Release extends Pick<Head, "crashed" | "failures" | "cursor" | 
   consumed: number;
   /** The tokens of the events that reached the handler. */
   ranTokens: string[];
+  /** When the handler was called, if it was. */
+  startedAtMs?: number;
   hadDeadLetter?: boolean;
   /** The handler has not stopped, so the lease must run out by itself. */
   keepsLease?: boolean;
@@ -97,7 +99,11 @@ export interface Release extends Pick<Head, "crashed" | "failures" | "cursor" | 
 export function settle(backend: Backend, claim: Claim, release: Release) {
   const leaseUntilMs = release.keepsLease ? claim.lease.untilMs : undefined;
   const { head } = claim;
-  const { ttl } = lifetimeOf(backend, { ...head, leaseUntilMs }, release);
+  const { ttl } = lifetimeOf(
+    backend,
+    { ...head, leaseUntilMs, quietAtMs: quietAfter(backend, claim, release) },
+    release,
+  );
   const longestTtl = Math.max(ttl, ttlAt(backend.runtime.clock.now() + RETENTION_MS));
   return endClaim(backend, claim, release, [
     { when: all(hasNoNewerEvent(claim), remembersNoMore(head)), set: { ...clearedBy("settle"), ttl } },
@@ -129,7 +135,7 @@ export function continueRun(backend: Backend, claim: Claim, release: Release, { 
 
 /** The run never reached the handler. The head is put back as it was before the claim, and perhaps `parked`. */
 export function unclaim(backend: Backend, claim: Claim, parked?: Pick<Head, "parking" | "position">) {
-  const { dueAtMs, started, quietAtMs } = claim.before;
+  const { dueAtMs, started } = claim.before;
   const { failures, cursor, search, position } = claim.head;
   const crashed = hasCrashed(claim.before) || undefined;
   const release = { consumed: 0, ranTokens: [], failures, cursor, search, crashed };
@@ -138,7 +144,7 @@ export function unclaim(backend: Backend, claim: Claim, parked?: Pick<Head, "par
     { when: hasNoNewerEvent(claim), set: { ...burst, dueAtMs, started } },
     { when: wasNotCancelled(claim), set: burst },
   ];
-  return endClaim(backend, claim, release, cases, { quietAtMs, position, ...parked });
+  return endClaim(backend, claim, release, cases, { position, ...parked });
 }
 
 /** A cancel ends the burst for good. It shows in a head that held its event, and no longer does. */
@@ -147,6 +153,11 @@ const wasNotCancelled = ({ head }: Claim): Condition => all(head.event !== undef
 /** What the claim removed of the burst. If it were not put back, `maxWait` would start over. */
 function burstOf({ firstAtMs, dueSinceMs }: Head): Partial<Head> {
   return { ...(firstAtMs !== undefined && { firstAtMs }), ...(dueSinceMs !== undefined && { dueSinceMs }) };
+}
+
+/** For `leading`: when the key is quiet again. A claim that called no handler leaves that as it was. */
+function quietAfter({ job }: Backend, { message, before, head }: Claim, { startedAtMs }: Release): number | undefined {
+  return startedAtMs === undefined ? before.quietAtMs : dueRulesAt(job, message).quietAtMs?.(head, startedAtMs);
 }
 
 /** Enough for the events that can run while a publisher repeats a write. A set's head has no payload, so it fits more. */
@@ -164,12 +175,13 @@ interface Case {
  */
 async function endClaim(
   backend: Backend,
-  { message, lease, head }: Claim,
+  claim: Claim,
   release: Release,
   cases: Case[],
   always: Partial<Head> = {},
 ): Promise<Head | undefined> {
-  const { table, runtime, job } = backend;
+  const { table, runtime } = backend;
+  const { lease, head } = claim;
   const { consumed, keepsLease, hold, crashed, failures, cursor, search } = release;
   const epoch = runtime.newId();
   const ranTokens = [...new Set([...release.ranTokens, ...(head.ranTokens ?? [])])];
@@ -186,7 +198,7 @@ async function endClaim(
     search,
     ranTokens: ranTokens.slice(0, MAX_RAN_TOKENS[head.sk === SET_ROW ? "set" : "event"]),
     keepUntilMs: lifetimeOf(backend, head, release).keepUntilMs,
-    quietAtMs: dueRulesAt(job, message).quietAtMs?.(head),
+    quietAtMs: quietAfter(backend, claim, release),
     ...always,
   };
   for (const { when, set } of [...cases, { when: undefined, set: {} }]) {

@@ -97,7 +97,7 @@ export class Simulation {
       this.requests.tableReads++;
       this.#unpausedUntilMs = nowMs + PAUSE_LAG_MS;
     }
-    this.#quietAtMs = this.#rules.quietAtMs?.(head);
+    this.#quietAtMs = this.#rules.quietAtMs?.(head, nowMs);
     this.#head = undefined;
     onRun(nowMs, this.#handled, this.#published);
     this.#handled = this.#published;

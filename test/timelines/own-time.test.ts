@@ -75,6 +75,15 @@ describe("leading", () => {
     ["runs the first and the last, and leads again", leading, "a1@0 a2@3 a3@6 a4@40", "a1@0 a3@16 a4@40"],
     ["leads for each key", leading, "a1@0 b1@3", "a1@0 b1@3"],
     ["with maxWait throttles, and keeps the last", throttle, "a1@0 a2@4 a3@8 a4@12 a5@17", "a1@0 a4@14 a5@27"],
+    ["as a throttle, starts runs a window apart", throttle, "a1@0 a2@2 a3@12.2", "a1@0 a2@12 a3@22.2"],
+    ["…and leads again a window after the last start", throttle, "a1@0 a2@2 a3@22", "a1@0 a2@12 a3@22"],
+    ["…also in a batch", batch("10s", { leading: true, maxWait: "10s" }), "a1@0 b1@2 c1@12.2", "a1@0 b1@12 c1@22.2"],
+    [
+      "…counted from a start that a rate has put off",
+      { ...throttle, rateLimit: { limit: 1, per: "6s" } },
+      "b1@0 a1@1 a2@12",
+      "b1@0 a1@6 a2@22",
+    ],
     ["overlaps no run", leading, "a1@0 a2@15", "a1@0 a2@25", takes("25s")],
     ["does not hurry an event with a delay", leading, "a1@0,delay=1m", "a1@60"],
     ["leads a batch", batch("10s", { leading: true }), "a1@0 b1@3 c1@6 d1@40", "a1@0 b1+c1@16 d1@40"],
@@ -103,6 +112,13 @@ describe("cancel", () => {
     ["drops one key of a batch", batch("5s"), "a1@0 b1@0 -a@1", "b1@5"],
     ["frees a unique key", unique, "a1@0,delay=1h -a@1 a2@2", "a2@2"],
     ["drops each event of a key with no policy", {}, "a1@0,delay=1m a2@0,delay=2m b1@0,delay=1m -a@1", "b1@60"],
+    [
+      "leaves no maxWait behind from a run that asks to wait",
+      debounce("20s", { maxWait: "20s" }),
+      "a1@0 -a@21 a2@50",
+      "a1@20 a2@70",
+      (_event, run, t) => t.sleep("8s").then(() => t.calls.length === 1 && run.retryAfter("25s")),
+    ],
     ["lets a run under way end", debounce("5s"), "a1@0 a2@6 -a@7", "a1@5", takes("20s")],
   ]);
 

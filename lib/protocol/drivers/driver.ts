@@ -67,6 +67,8 @@ export interface RunResult {
   ran: StoredEvent[];
   /** The handler threw, timed out or crashed, which does not say which of its events is to blame. */
   wholeFailure?: "error" | "crash";
+  /** When the handler was called, if it was. */
+  startedAtMs?: number;
   /** A backoff counts from here. */
   endedAtMs: number;
   wasAborted?: boolean;

@@ -78,6 +78,7 @@ async function finish(backend: Backend, taken: Taken, run: RunResult, sinks: Sin
     consumed: counted - stillReady,
     ranTokens: ran.toSorted((a, b) => b.lastAtMs - a.lastAtMs).map(({ token }) => token),
     hold: run.hold ?? (holdMs > 0 ? { untilMs: nowMs + holdMs, reason: "retry" } : undefined),
+    startedAtMs: run.startedAtMs,
     keepsLease: run.keepsLease,
     crashed: (hasCrashed(before) && mayHoldCrashingEvent) || undefined,
     cursor: step.keepsCursor || wasCutShort ? head.cursor : items.at(-1)?.sk,

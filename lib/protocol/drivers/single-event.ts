@@ -86,6 +86,7 @@ async function finish(backend: Backend, claim: Claim, event: StoredEvent | undef
   const eventStays: Release = {
     consumed: 0,
     ranTokens: ran.map(({ token }) => token),
+    startedAtMs: run.startedAtMs,
     hold,
     keepsLease,
     failures: failuresAfter(head, run),
