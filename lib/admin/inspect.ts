@@ -50,7 +50,7 @@ export async function inspect(backend: Backend, selector: Selector, options: Pay
     driverFor(backend.job).find(backend, selector),
     readStop(backend),
   ]);
-  const { isOrdered, batchSize } = rulesOf(backend.job);
+  const { isOrdered, batch } = rulesOf(backend.job);
   const nowMs = backend.runtime.clock.now();
   const found = backlogs.flatMap((backlog) => {
     const { head } = backlog;
@@ -78,7 +78,7 @@ export async function inspect(backend: Backend, selector: Selector, options: Pay
   const rows = [...settled, ...backlogs.flatMap(({ head, items }) => [...(head ? [head] : []), ...items])];
   const keepUntilMs = rows.reduce((latest, row) => Math.max(latest, row.keepUntilMs ?? 0), 0);
   const isCancelled = rows.some(wasCancelled);
-  const isWholeSet = batchSize !== undefined && selector.key === undefined;
+  const isWholeSet = batch !== undefined && selector.key === undefined;
   return {
     state:
       found.length > 0

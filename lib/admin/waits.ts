@@ -35,8 +35,11 @@ export function waitsOf(backlog: Backlog, stop: Stop | undefined, nowMs: number)
 }
 
 function waitOf({ backend, head }: Backlog, event: WaitingHead, nowMs: number): Wait {
-  const state = stateOf(rulesOf(backend.job), head, nowMs);
-  const ownMs = event === head ? 0 : (event.dueAtMs ?? 0);
+  const rules = rulesOf(backend.job);
+  const state = stateOf(rules, head, nowMs);
+  // An event of a batch goes along with the next run, even before its own time.
+  const waitsWithHead = event === head || (rules.batch && head && !event.attempts);
+  const ownMs = waitsWithHead ? 0 : (event.dueAtMs ?? 0);
   if (ownMs > Math.max(nowMs, state.name === "waiting" ? state.runnableAtMs - 1 : 0)) {
     return { reason: event.attempts ? "retry" : "delay", untilMs: ownMs };
   }
@@ -53,6 +56,7 @@ function waitOf({ backend, head }: Backlog, event: WaitingHead, nowMs: number): 
       const { reason, runnableAtMs: untilMs } = state;
       // The row was written by a clock that is a little ahead of ours.
       if (reason === "arrival" || reason === "flush") return { reason: "due", untilMs };
+      if (reason === "runBy") return { reason: "delay", untilMs };
       // An item with no time of its own waits for its set only behind an event that is to be retried.
       return { reason: reason === "delay" && event !== head ? "retry" : reason, untilMs };
     }

@@ -10,7 +10,6 @@ import { type AttemptResult, attemptOf } from "../policies/retry.js";
 import { eventsIn, type RunResult, type StoredEvent, type Work } from "../protocol/drivers/driver.js";
 import type { Claim } from "../protocol/lease.js";
 import { type Admitted, admitRun, declineRun, type Refused } from "../protocol/limiter/claimed-run.js";
-import { dueOf } from "../protocol/state.js";
 import { callHandler } from "./call-handler.js";
 import { beginProbeAfterCrash, crashOfLastRun } from "./crashes.js";
 import { hasTimeToRun, type Invocation, latestStartMs } from "./invocation.js";
@@ -70,9 +69,8 @@ export async function attempt(
   }
 
   const running = opened.slice(0, admitted.size);
-  const takesAll = !work.hasMore && running.length === work.events.length;
   const startedAtMs = runtime.clock.now();
-  const { key, latenessMs, call } = await startRun(invocation, claim, running, { takesAll, admitted, scope });
+  const { key, latenessMs, call } = await startRun(invocation, claim, running, { work, admitted, scope });
   const { result, isHung } = call;
   for (const [event, own] of resultsOf(running, call, rulesOf(job).isOrdered === true)) results.set(event, own);
   const failedWhole = [...results.values()].some((own) => own.type === "failed" && own.runSize !== undefined);
@@ -103,7 +101,7 @@ async function startRun(
   invocation: Invocation,
   { message, before, head }: Claim,
   opened: Opened[],
-  { takesAll, admitted, scope }: { takesAll: boolean; admitted: Admitted; scope: DeferScope },
+  { work, admitted, scope }: { work: Work; admitted: Admitted; scope: DeferScope },
 ) {
   const { backend } = invocation;
   const rules = rulesOf(backend.job);
@@ -117,12 +115,14 @@ async function startRun(
     attempt: Math.max(...stored.map(attemptOf)),
     events: stored.reduce((sum, event) => sum + eventsIn(event), 0),
     id: tokens.length === 1 ? tokens.join() : hash(tokens.join()),
+    dueAt: new Date(work.dueAtMs),
   };
-  const readyAtMs = Math.max(...stored.map((event) => (event.sk === head.sk ? 0 : (event.dueAtMs ?? event.lastAtMs))));
   // A wait in a wait queue does not count as lateness.
-  const latenessMs = Math.max(0, nowMs - Math.max(dueOf(rules, before).atMs, readyAtMs, admitted.permittedAtMs));
-  // A newer event could not join a batch that leaves events behind. Past `maxWait`, aborts would starve a busy key.
-  const isAbortable = backend.job.abortOnNewer && takesAll && nowMs < (rules.deadlineMs?.(before) ?? 0);
+  const latenessMs = Math.max(0, nowMs - Math.max(work.dueAtMs, admitted.permittedAtMs));
+  // A newer event could not join a batch that leaves events behind. Past its deadline, aborts would starve a busy key.
+  const takesAll = !work.hasMore && opened.length === work.events.length;
+  const deadlineMs = Math.min(rules.deadlineMs?.(before) ?? 0, before.runByMs ?? Infinity);
+  const isAbortable = backend.job.abortOnNewer && takesAll && nowMs < deadlineMs;
   noteStep(backend, message, { type: "started", attempt: facts.attempt, events: facts.events, size: opened.length });
   return { key, latenessMs, call: await callHandler(invocation, opened, facts, scope, isAbortable ? head : undefined) };
 }

@@ -44,7 +44,7 @@ export function leaveUnhandled(run: Run, events: unknown[]): void {
 export async function callHandler(
   { consumer, backend, context }: Invocation,
   opened: Opened[],
-  facts: Pick<Run, "key" | "attempt" | "events" | "id">,
+  facts: Pick<Run, "key" | "attempt" | "events" | "id" | "dueAt">,
   scope: DeferScope,
   watched: Head | undefined,
 ): Promise<Call> {

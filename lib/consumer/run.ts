@@ -10,6 +10,8 @@ export interface Run {
   readonly events: number;
   /** The same on every retry of the same events, so it can serve as an idempotency key. In a batch, use `idOf`. */
   readonly id: string;
+  /** When the run was due, such as an event's `at`, or the end of a window or a backoff. A wait at a limit is not in it. */
+  readonly dueAt: Date;
   /** Aborts at the job's `timeout`, and under `abortOnNewer` when a newer event has come. */
   readonly signal: AbortSignal;
   /** Of the invocation, which up to ten runs share. */

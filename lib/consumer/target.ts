@@ -52,7 +52,13 @@ export function handleWithTarget(job: Job, options: TargetOptions): ConsumerHand
 
 async function call(job: Job, target: Target, json: string, run: Run, ids?: string[]): Promise<Answer> {
   const runtime = currentRuntime();
-  const facts = { job: job.name, id: run.id, attempt: String(run.attempt), events: String(run.events) };
+  const facts = {
+    job: job.name,
+    id: run.id,
+    attempt: String(run.attempt),
+    events: String(run.events),
+    dueAt: run.dueAt.toISOString(),
+  };
   const isShort = Buffer.byteLength(JSON.stringify(run.key)) <= MAX_KEY_BYTES;
   const invoked = await invokeTarget(runtime, target, json, isShort ? { ...facts, key: run.key } : facts);
   if (invoked.type === "returned") return readAnswer(invoked.value, ids);

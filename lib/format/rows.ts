@@ -51,7 +51,10 @@ export interface EventRow extends Stored, Order {
   event?: string | Uint8Array;
   /** How many published events this one stands for. In the head of a set, about how many items are ready. */
   count?: number;
-  /** When the last event arrived. A row has this attribute exactly while something waits in it. */
+  /**
+   * When the last event arrived. A row has this attribute exactly while something waits in it. The head of a batch whose
+   * events all have their own times has the time of the first of them here.
+   */
   lastAtMs?: number;
   /** When the event's source sent it, if it came through the producer. */
   sentAtMs?: number;
@@ -80,8 +83,13 @@ export interface Head extends EventRow {
   quietAtMs?: number;
   /** For `unique` until "expired": when the period ends. */
   uniqueUntilMs?: number;
-  /** The head was flushed at this time. It stays due, whatever window a newer event brings. */
+  /** The head was flushed, or its batch came due, at this time. It stays due, whatever window a newer event brings. */
   dueSinceMs?: number;
+  /**
+   * For a batch: the earliest of its events' own times. The event may be gone by then, so a run checks the items before
+   * it takes them.
+   */
+  runByMs?: number;
   /** The end of a hold: a wait that a newer event does not cut short. */
   heldUntilMs?: number;
   heldBy?: HoldReason;

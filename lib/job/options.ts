@@ -149,7 +149,7 @@ export type Timing =
       at?: never;
     }
   | {
-      /** The event is due after this long, whatever the window and `maxWait` say. For any job but a batch. */
+      /** The event is due after this long, whatever the window and `maxWait` say. In a batch, it may go along sooner. */
       delay?: Duration;
       window?: never;
       at?: never;

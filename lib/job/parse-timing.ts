@@ -30,7 +30,6 @@ export function parseTiming({ name, policy }: JobSettings, input: unknown, nowMs
     const maxWait = formatDuration(policy.maxWaitMs);
     throw invalid(`window is ${quote(window)}, which is above the job's maxWait of ${maxWait}. Raise maxWait.`);
   }
-  if ("maxSize" in policy) throw invalid(`the events of a batch run together, so it takes no ${given}. Use window.`);
   if (delay !== undefined) return { dueAtMs: nowMs + parseDuration(delay, `${subject}: delay`) };
 
   const atMs = timeOf(at);

@@ -26,8 +26,8 @@ export interface Rules extends DueRules {
   layout: Layout;
   /** Which events of a key run. */
   keeps: "last" | "first" | "every";
-  /** The most events in one run, if the handler gets a list. */
-  batchSize?: number;
+  /** Set if the handler gets a list. A batch's run takes along all that wait, and once it is due it stays due. */
+  batch?: { maxSize: number; windowMs: number };
   /** No event of a group may be stored, or handled, before an earlier one. */
   isOrdered?: true;
   /** The runs of one key may overlap. */

@@ -15,7 +15,7 @@ export interface Write extends Numbered<PublishCommand> {
   /** How many events the written one stands for. */
   count: number;
   /** What the other commands' outcomes are if the write is accepted. If it is not, they share its fate. */
-  others: { index: number; outcome: PublishOutcome }[];
+  others: (Numbered<PublishCommand> & { outcome: PublishOutcome })[];
 }
 
 /** Leaves the writes that decide what publishing the commands one by one would leave. They keep their order. */
@@ -38,13 +38,13 @@ function collapseKeyOf({ index, command }: Write): string {
 function absorb(write: Write, next: Write): Write {
   const { others } = write;
   if (rulesOf(write.command.backend.job).keeps === "first") {
-    others.push({ index: next.index, outcome: "duplicate" });
+    others.push({ index: next.index, command: next.command, outcome: "duplicate" });
     return write;
   }
   if (isOlder(orderOfCommand(next.command), orderOfCommand(write.command))) {
-    others.push({ index: next.index, outcome: "outdated" });
+    others.push({ index: next.index, command: next.command, outcome: "outdated" });
     return write;
   }
-  others.push({ index: write.index, outcome: "accepted" });
+  others.push({ index: write.index, command: write.command, outcome: "accepted" });
   return { ...next, count: write.count + 1, others };
 }

@@ -1,6 +1,7 @@
 import { type Backend, withRetriesWhile } from "../aws/backend.js";
 import { isThrottled } from "../aws/retries.js";
 import type { Address } from "../format/address.js";
+import type { EventTiming } from "../job/parse-timing.js";
 import { rulesOf } from "../policies/index.js";
 import { put } from "../protocol/drivers/index.js";
 import { notifySet } from "../protocol/drivers/notify-set.js";
@@ -72,10 +73,10 @@ export async function storeWrites(writes: readonly Write[]): Promise<Map<Write, 
       groupBy(items, ({ write }) => runOf(write)),
       (ofSet) => {
         const [{ address, write: first }, ...others] = ofSet;
-        const newest = ofSet.map(({ write }) => write).reduce((a, b) => (a.index > b.index ? a : b));
+        const timings = timingsOf(ofSet.map(({ write }) => write));
         const added = ofSet.reduce((sum, item) => sum + item.added, 0);
         return tryFor([first, ...others.map(({ write }) => write)], (backend) =>
-          notifySet(backend, address, added, newest.command.timing.windowMs),
+          notifySet(backend, address, added, timings),
         );
       },
     );
@@ -95,6 +96,12 @@ function newEventOf({ command, count }: Write): NewEvent {
     trace,
     ...timing,
   };
+}
+
+/** The timings of the events that these writes stand for, the replaced ones included, oldest first. */
+function timingsOf(writes: Write[]): EventTiming[] {
+  const accepted = writes.flatMap((write) => [write, ...write.others.filter(({ outcome }) => outcome === "accepted")]);
+  return accepted.sort((a, b) => a.index - b.index).map(({ command }) => command.timing);
 }
 
 /** The same for writes whose events one run could handle. */

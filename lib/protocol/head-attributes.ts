@@ -30,6 +30,8 @@ const CLEARED_BY: Record<HeadAttribute, Write[]> = {
   firstAtMs: ["claim", "cancel", "settle"],
   dueAtMs: ["publish", "claim", "cancel", "settle"],
   dueSinceMs: ["claim", "cancel", "settle"],
+  // A claim removes this one only once it has passed, since the run may not get to the event whose time it is.
+  runByMs: ["cancel", "settle"],
   heldUntilMs: ["claim", "release", "cancel", "settle"],
   heldBy: ["claim", "release", "cancel", "settle"],
   parking: ["claim", "cancel", "settle"],

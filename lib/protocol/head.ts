@@ -3,7 +3,7 @@
 // The SDK repeats a write whose reply was lost, so any write may be applied twice. Each condition makes the second
 // try fail or do no harm.
 import type { Backend } from "../aws/backend.js";
-import { all, any, atMost, type Change, type Condition, equals, missing, present } from "../aws/expression.js";
+import { above, all, any, atMost, type Change, type Condition, equals, missing, present } from "../aws/expression.js";
 import type { TableKey } from "../format/address.js";
 import { FORMAT, type Head, type Parking, type WaitingHead } from "../format/rows.js";
 import { rulesOf } from "../policies/index.js";
@@ -43,13 +43,52 @@ export interface Notification {
   added: number;
   /** The newest event's own window. */
   windowMs?: number;
+  /** The earliest of the events' own times. It is written only if the head has none. */
+  runByMs?: number;
   format?: number;
 }
 
 /** Tells a head that holds no event, such as a set's, that rows have been written beside it. */
-export function notify(backend: Backend, key: TableKey, { token, added, windowMs, format = FORMAT }: Notification) {
+export function notify(backend: Backend, key: TableKey, notification: Notification, when?: Condition) {
+  const { token, added, windowMs, runByMs, format = FORMAT } = notification;
   const set = { ...clearedBy("publish"), token, lastAtMs: backend.runtime.clock.now(), windowMs };
-  return writeOnce<Head>(backend, key, { token, change: arrival(set, added, format) });
+  const change = arrival(set, added, format);
+  if (runByMs !== undefined) change.setIfMissing = { ...change.setIfMissing, runByMs };
+  return writeOnce<Head>(backend, key, { token, change, when });
+}
+
+/**
+ * As `notify`, for events of a batch that all have their own times. They open no window, restart none, and end no wait
+ * for a retry. In a head where nothing waited, they count as arriving at their time.
+ */
+export function notifyOfTime(
+  backend: Backend,
+  key: TableKey,
+  { token, added, runByMs }: Notification & { runByMs: number },
+) {
+  const setIfMissing = { format: FORMAT, openedBy: token, lastAtMs: runByMs, runByMs };
+  return writeOnce<Head>(backend, key, {
+    token,
+    change: { set: { token, ttl: undefined }, setIfMissing, add: { count: added } },
+  });
+}
+
+/**
+ * Makes a batch due by that time at the latest. Returns undefined if it is already. The new epoch stops a consumer that
+ * has read the later time from acting on it.
+ */
+export function advanceRunBy({ table, runtime }: Backend, key: TableKey, runByMs: number) {
+  const isLater = any(missing("runByMs"), above("runByMs", runByMs));
+  return table.update<WaitingHead>(
+    key,
+    { set: { runByMs, epoch: runtime.newId() } },
+    all(present("lastAtMs"), isLater),
+  );
+}
+
+/** Notes that a batch has come due, before a newer event restarts its window. Undefined if the head has changed. */
+export function keepDue({ table }: Backend, head: Head, dueSinceMs: number) {
+  return table.update<WaitingHead>(head, { set: { dueSinceMs } }, sameEpoch(head));
 }
 
 /** The change that adds an arrival to the head's burst, or opens a burst if none is open. */
@@ -125,7 +164,7 @@ export function cancel(backend: Backend, head: Head, token: string) {
 export function recount({ table, runtime }: Backend, head: Head, removed: number, isEmpty: boolean) {
   const epoch = runtime.newId();
   // A set with no items left is due at once, because it takes a claim to settle it.
-  const emptied = isEmpty && clearedBy("cancel");
+  const emptied = isEmpty && { ...clearedBy("cancel"), lastAtMs: runtime.clock.now() };
   // A run under way subtracts the count that it found when it ends.
   const add = { count: head.lease === undefined ? -Math.min(removed, head.count ?? 0) : 0 };
   const set = { dueAtMs: undefined, ...emptied, epoch, token: epoch };

@@ -2,16 +2,17 @@
 // it back. If the process dies in between, the event is still in the head, and is due again when the lease runs out.
 import type { Backend } from "../aws/backend.js";
 import { all, any, atMost, type Condition, differs, equals, missing, present } from "../aws/expression.js";
-import { SET_ROW } from "../format/address.js";
+import { type Address, SET_ROW, waitQueueOf } from "../format/address.js";
 import type { HeadMessage } from "../format/messages.js";
 import { type CrashProbe, type Head, type HoldReason, isWaiting, ttlAt, type WaitingHead } from "../format/rows.js";
 import { RETENTION_MS } from "../job/limits.js";
+import { rulesOf } from "../policies/index.js";
 import type { Retry } from "../policies/retry.js";
 import { withoutEndedFences } from "./fencing.js";
 import { sameEpoch } from "./head.js";
 import { clearedBy } from "./head-attributes.js";
 import { remembersNoMore } from "./remember.js";
-import { dueRulesAt, hasCrashed, staysDue } from "./state.js";
+import { dueByTimeAtMs, dueRulesAt, hasCrashed, staysDue } from "./state.js";
 import { lifetimeOf } from "./stored-event.js";
 
 export interface Lease {
@@ -43,19 +44,22 @@ export async function claim(
   const rules = dueRulesAt(job, message);
   const nowMs = runtime.clock.now();
   const lease = { id: runtime.newId(), untilMs };
+  const isBatch = isBatchHead(backend, message);
+  const ofBatch = isBatch ? timesAfterClaim(before, nowMs) : {};
   const set: Partial<Head> = {
     ...clearedBy("claim"),
     lease: lease.id,
     leaseUntilMs: untilMs,
     epoch: lease.id,
     started: true,
-    quietAtMs: rules.quietAtMs?.(before, nowMs),
+    ...ofBatch,
+    quietAtMs: rules.quietAtMs?.({ ...before, ...ofBatch }, nowMs),
   };
   const hasNoLiveLease = any(missing("lease"), atMost("leaseUntilMs", nowMs));
-  // A newer event restarts the window, so the token must be the one that was read. But once `maxWait` has passed, the
-  // head is due whatever arrives, and asking for the same token would starve a busy key.
+  // A newer event restarts the window, so the token must be the one that was read. But once `maxWait` has passed, only
+  // an event with its own time can put the run off, and asking for the same token would starve a busy key.
   const isStillDue = staysDue(rules, before, nowMs) ? missing("dueAtMs") : equals("token", before.token);
-  const when = all(sameEpoch(before), hasNoLiveLease, isStillDue);
+  const when = all(sameEpoch(before), hasNoLiveLease, !isBatch && isStillDue);
 
   // The condition also fails when the SDK repeats a claim that had succeeded, so the head says who has won.
   const head =
@@ -73,6 +77,16 @@ export async function claim(
 
   // We won, but the reply was lost, and a newer event has come since. That event must have its own wait.
   return { type: "lost", head: await unclaim(backend, claimed) };
+}
+
+/** A batch's time is used up once it has passed. And if the run crashes, its events must not wait for a future arrival. */
+function timesAfterClaim({ runByMs = Infinity, lastAtMs }: WaitingHead, nowMs: number): Partial<WaitingHead> {
+  return { ...(runByMs <= nowMs && { runByMs: undefined }), ...(lastAtMs > nowMs && { lastAtMs: nowMs }) };
+}
+
+/** A batch that has come due stays due, whatever arrives. */
+function isBatchHead({ job }: Backend, address: Address): boolean {
+  return address.row === SET_ROW && waitQueueOf(address) === undefined && rulesOf(job).batch !== undefined;
 }
 
 /** A crash cannot record itself. So a run that is alone after a crash first writes down which events it will try. */
@@ -118,16 +132,25 @@ const hasNoNewerEvent = ({ head }: Claim): Condition => equals("token", head.tok
 
 /** What was claimed runs again at `next.dueAtMs`, unless a newer event has replaced it. */
 export function retry(backend: Backend, claim: Claim, release: Release, next: Retry | { dueAtMs: number }) {
-  return endClaim(backend, claim, release, [{ when: hasNoNewerEvent(claim), set: next }]);
+  // Events of a batch that have their own times bring no run that the retry could go along with.
+  const hasOnlyOwnTimes = all(present("runByMs"), missing("firstAtMs"), missing("dueSinceMs"));
+  const when = any(hasNoNewerEvent(claim), isBatchHead(backend, claim.message) && hasOnlyOwnTimes);
+  return endClaim(backend, claim, release, [{ when, set: next }]);
+}
+
+export interface Continuing {
+  wasAborted?: boolean;
+  /** For a batch: what is left stays due from this time, whatever has arrived meanwhile. */
+  dueSinceMs?: number;
 }
 
 /** The run has not ended the burst: it was aborted, it called `retryAfter`, or it left items of a set behind. */
-export function continueRun(backend: Backend, claim: Claim, release: Release, { wasAborted = false } = {}) {
+export function continueRun(backend: Backend, claim: Claim, release: Release, { wasAborted, dueSinceMs }: Continuing) {
   const { dueAtMs, quietAtMs } = claim.before;
   const burst = burstOf(claim.before);
   const cases = [
-    { when: hasNoNewerEvent(claim), set: { ...burst, dueAtMs } },
-    { when: wasNotCancelled(claim), set: burst },
+    { when: hasNoNewerEvent(claim), set: { ...burst, dueAtMs, ...dueSince(dueSinceMs) } },
+    { when: wasNotCancelled(claim), set: { ...burst, ...dueSince(dueSinceMs) } },
   ];
   // Under `leading`, the old `quietAtMs` keeps the burst due at once. After an abort, the newer event has its window.
   return endClaim(backend, claim, release, cases, wasAborted ? {} : { quietAtMs });
@@ -135,16 +158,27 @@ export function continueRun(backend: Backend, claim: Claim, release: Release, { 
 
 /** The run never reached the handler. The head is put back as it was before the claim, and perhaps `parked`. */
 export function unclaim(backend: Backend, claim: Claim, parked?: Pick<Head, "parking" | "position">) {
-  const { dueAtMs, started } = claim.before;
-  const { failures, cursor, search, position } = claim.head;
-  const crashed = hasCrashed(claim.before) || undefined;
-  const release = { consumed: 0, ranTokens: [], failures, cursor, search, crashed };
-  const burst = burstOf(claim.before);
+  const { before, head, message } = claim;
+  const { failures, cursor, search, position } = head;
+  const release = { consumed: 0, ranTokens: [], failures, cursor, search, crashed: hasCrashed(before) || undefined };
+  const burst = {
+    ...burstOf(before),
+    ...(head.runByMs === undefined && before.runByMs && { runByMs: before.runByMs }),
+  };
+  // An event that came after the head was read has restarted the window. A batch must stay due all the same.
+  const stillDue = isBatchHead(backend, message)
+    ? dueSince(dueByTimeAtMs(rulesOf(backend.job), { ...before, runByMs: undefined }, backend.runtime.clock.now()))
+    : {};
+  const asItWas = { ...burst, dueAtMs: before.dueAtMs, started: before.started };
   const cases = [
-    { when: hasNoNewerEvent(claim), set: { ...burst, dueAtMs, started } },
-    { when: wasNotCancelled(claim), set: burst },
+    { when: hasNoNewerEvent(claim), set: head.token === before.token ? asItWas : { ...asItWas, ...stillDue } },
+    { when: wasNotCancelled(claim), set: { ...burst, ...stillDue } },
   ];
   return endClaim(backend, claim, release, cases, { position, ...parked });
+}
+
+function dueSince(dueSinceMs: number | undefined): Partial<Head> {
+  return dueSinceMs === undefined ? {} : { dueSinceMs, dueAtMs: undefined };
 }
 
 /** A cancel ends the burst for good. It shows in a head that held its event, and no longer does. */

@@ -5,7 +5,7 @@ import type { JobSettings } from "../job/settings.js";
 import { rulesOf } from "../policies/index.js";
 import { type Due, type DueRules, onArrival } from "../policies/rules.js";
 
-export type WaitReason = Due["reason"] | HoldReason | "delay" | "flush";
+export type WaitReason = Due["reason"] | HoldReason | "delay" | "flush" | "runBy";
 
 export type State = { name: "settled" } | UnsettledState;
 
@@ -42,12 +42,19 @@ export function stateOf(rules: DueRules, head: Head | undefined, nowMs: number):
 
 /** When the head's events are due, and why then. */
 export function dueOf(rules: DueRules, head: WaitingHead): { atMs: number; reason: WaitReason } {
-  const { dueAtMs, dueSinceMs, heldUntilMs = 0, heldBy } = head;
+  const { dueAtMs, dueSinceMs, runByMs = Infinity, heldUntilMs = 0, heldBy } = head;
   let due: { atMs: number; reason: WaitReason };
   if (dueAtMs !== undefined) due = { atMs: dueAtMs, reason: head.attempts ? "retry" : "delay" };
   else if (dueSinceMs !== undefined) due = { atMs: dueSinceMs, reason: "flush" };
   else due = rules.due(head);
+  if (runByMs <= due.atMs) due = { atMs: runByMs, reason: "runBy" };
   return heldBy && heldUntilMs > due.atMs ? { atMs: heldUntilMs, reason: heldBy } : due;
+}
+
+/** When a batch came due, if that was by its time and not only because it is full. A hold makes no difference here. */
+export function dueByTimeAtMs(rules: DueRules, head: WaitingHead, nowMs: number): number | undefined {
+  const { atMs } = dueOf(rules, { ...head, count: 0, heldBy: undefined });
+  return atMs <= nowMs ? atMs : undefined;
 }
 
 /** Whether the head would still be due if another event arrived now, as it is once `maxWait` has passed. */

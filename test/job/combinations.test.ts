@@ -78,8 +78,6 @@ test.each([
   ["an invalid date", { debounce }, { at: new Date("soon") }, /\bat\b/],
   ["a window above maxWait", { debounce }, { window: "2m" }, /maxWait/],
   ["a window for a job that has none", { unique: { until: "finished" } }, { window: "5s" }, /window/],
-  ["a delay for a batch", { batch }, { delay: "5s" }, /batch/],
-  ["a time for a batch", { batch }, { at: new Date() }, /batch/],
 ])("a publish refuses %s", async (_name, options, timing, message) => {
   await expectRefused(await timeline(options), timing, /^INVALID_(ARGUMENT|DURATION)$/, message);
 });

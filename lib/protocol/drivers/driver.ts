@@ -56,6 +56,8 @@ export interface Work {
   outdated: StoredEvent[];
   /** More events were ready than one run may take. */
   hasMore: boolean;
+  /** When the run was due. A wait for a limit or a pause does not move that. */
+  dueAtMs: number;
   /** Stores what became of each event, and ends the claim. Returns the head as it then is. */
   finish(backend: Backend, run: RunResult, sinks: Sinks): Promise<Head | undefined>;
 }

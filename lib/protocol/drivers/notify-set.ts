@@ -1,13 +1,67 @@
 // The second half of a publish to a set: the head learns of the new items, and gets a timer.
 import type { Backend } from "../../aws/backend.js";
-import { type Address, tableKey } from "../../format/address.js";
-import { isWaiting } from "../../format/rows.js";
-import { notify } from "../head.js";
+import { above, all, any, type Condition, missing, present } from "../../aws/expression.js";
+import { type Address, type TableKey, tableKey } from "../../format/address.js";
+import { type Head, isWaiting } from "../../format/rows.js";
+import type { EventTiming } from "../../job/parse-timing.js";
+import { rulesOf } from "../../policies/index.js";
+import { advanceRunBy, keepDue, type Notification, notify, notifyOfTime } from "../head.js";
+import { rewriteHead } from "../races.js";
+import { dueByTimeAtMs } from "../state.js";
 import { ensureTimer } from "../timers.js";
 
-/** Call it after items have been written, `added` of them new. `windowMs` is the newest event's own window. */
-export async function notifySet(backend: Backend, address: Address, added: number, windowMs?: number): Promise<void> {
+/** Call it after items have been written, `added` of them new. `timings` are those of their events, oldest first. */
+export async function notifySet(backend: Backend, address: Address, added: number, timings: EventTiming[] = [{}]) {
+  const key = tableKey(address);
   const token = backend.runtime.newId();
-  const { row: head } = await notify(backend, tableKey(address), { token, added, windowMs });
+  const head = rulesOf(backend.job).batch
+    ? await notifyBatch(backend, key, { token, added }, timings)
+    : (await notify(backend, key, { token, added })).row;
   if (isWaiting(head)) await ensureTimer(backend, address, head, token);
+}
+
+/** Events with no time of their own restart the batch's window. The others only set the latest time for its run. */
+async function notifyBatch(backend: Backend, key: TableKey, notification: Notification, timings: EventTiming[]) {
+  const timesMs = timings.flatMap(({ dueAtMs }) => dueAtMs ?? []);
+  const runByMs = timesMs.length > 0 ? timesMs.reduce((a, b) => Math.min(a, b)) : undefined;
+  const windowsMs = timings.filter(({ dueAtMs }) => dueAtMs === undefined).map(({ windowMs }) => windowMs);
+  // The newest event's window counts. But an event with a window of 0 has made the batch due before the next one came.
+  const windowMs = windowsMs.includes(0) ? 0 : windowsMs.at(-1);
+
+  const head =
+    runByMs !== undefined && windowsMs.length === 0
+      ? (await notifyOfTime(backend, key, { ...notification, runByMs })).row
+      : await restartWindow(backend, key, { ...notification, windowMs, runByMs });
+  // DynamoDB has no minimum. The notification has set the time only if the head had none.
+  if (runByMs === undefined || !isWaiting(head) || (head.runByMs ?? 0) <= runByMs) return head;
+  return (await advanceRunBy(backend, key, runByMs)) ?? backend.table.get<Head>(key);
+}
+
+/** A batch that has come due stays due. So unless its window is surely still open, the head is read first. */
+async function restartWindow(backend: Backend, key: TableKey, notification: Notification): Promise<Head | undefined> {
+  const { job, runtime } = backend;
+  const rules = rulesOf(job);
+  const when = cannotBePutOff(rules.batch?.windowMs ?? 0, notification.windowMs, runtime.clock.now());
+  const { row, isStored } = await notify(backend, key, notification, when);
+  if (isStored) return row;
+
+  await rewriteHead(backend, row, async (head) => {
+    const dueSinceMs = dueByTimeAtMs(rules, { ...head, runByMs: undefined }, runtime.clock.now());
+    const isWaitOver = dueSinceMs !== undefined && (head.firstAtMs ?? head.dueAtMs) !== undefined;
+    return isWaitOver && head.dueSinceMs === undefined ? keepDue(backend, head, dueSinceMs) : head;
+  });
+  // The first token may be fenced by now.
+  return (await notify(backend, key, { ...notification, token: runtime.newId() })).row;
+}
+
+/** The condition that a new window would not put off a batch that is due. */
+function cannotBePutOff(jobWindowMs: number, ownWindowMs: number | undefined, nowMs: number): Condition {
+  // A condition cannot add two attributes. So it knows only the job's window, and one at least as long as this event's.
+  const windowMs = ownWindowMs ?? jobWindowMs;
+  const isWindowOpen = any(
+    all(missing("windowMs"), above("lastAtMs", nowMs - jobWindowMs)),
+    all(above("windowMs", windowMs - 1), above("lastAtMs", nowMs - windowMs)),
+  );
+  const noRetryIsDue = any(missing("dueAtMs"), above("dueAtMs", nowMs));
+  return any(present("dueSinceMs"), all(noRetryIsDue, any(missing("firstAtMs"), isWindowOpen)));
 }

@@ -95,7 +95,8 @@ async function flushSome(backlog: Backlog, chosen: WaitingHead[]): Promise<Flush
 function countReady({ backend, items }: Backlog, flushed: WaitingHead[]): number {
   const ended = new Set(flushed);
   const nowMs = backend.runtime.clock.now();
-  return items.filter((item) => ended.has(item) || (item.dueAtMs ?? 0) <= nowMs).length;
+  const takesAll = rulesOf(backend.job).batch !== undefined;
+  return items.filter((item) => takesAll || ended.has(item) || (item.dueAtMs ?? 0) <= nowMs).length;
 }
 
 export async function redriveItem(

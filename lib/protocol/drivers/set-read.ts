@@ -28,6 +28,8 @@ export interface ReadyItems {
   hasMore: boolean;
   /** When each item is due that was passed over. */
   dueTimesMs: number[];
+  /** Set if a batch's run takes nothing because all its events wait for their own times: how many, and the first time. */
+  notDue?: { count: number; runByMs: number };
 }
 
 /** Half of what a partition takes, since its publishers need the rest. */
@@ -40,26 +42,44 @@ export async function readReadyItems(backend: Backend, head: Head, layout: SetLa
   const { job, runtime } = backend;
   const nowMs = runtime.clock.now();
   const budgetMs = storeBudgetMs(job);
-  const { batchSize = 1 } = rulesOf(job);
-  const maxItems = Math.min(maxRunSize(head.search, batchSize), layout.isOrdered ? budgetMs / MS_PER_WRITE : Infinity);
+  const { batch } = rulesOf(job);
+  const maxItems = Math.min(
+    maxRunSize(head.search, batch?.maxSize ?? 1),
+    layout.isOrdered ? budgetMs / MS_PER_WRITE : Infinity,
+  );
   const maxUnits = Math.min(budgetMs * WRITE_UNITS_PER_MS, MAX_BATCH_BYTES / 1024 + maxItems);
   const items: Item[] = [];
   const dueTimesMs: number[] = [];
   let units = 0;
+  let hasMore = false;
+  // The head's times can outlive the events that they came from, which may have been cancelled or taken by an earlier
+  // run. So unless the head is due for good, a batch runs only once an item is found that does not wait for its own time.
+  let isDue = head.dueSinceMs !== undefined;
+  const notDue = { count: 0, runByMs: Infinity };
 
   for await (const item of readItems(backend, head.pk, Math.floor(maxItems) + 1, layout.startsAfter?.(head))) {
-    if (item.dueAtMs !== undefined && item.dueAtMs > nowMs) {
-      dueTimesMs.push(item.dueAtMs);
+    const { dueAtMs = 0 } = item;
+    const goesAlong = batch !== undefined && !item.attempts;
+    if (dueAtMs > nowMs && !goesAlong) {
+      dueTimesMs.push(dueAtMs);
       if (layout.endsReading(item, head, nowMs)) break;
       continue;
     }
+    // An item that has replaced another also stands for that one's time, which only the head knows.
+    if (dueAtMs <= nowMs || (item.count ?? 1) > 1 || item.isolated) isDue = true;
+    notDue.count++;
+    notDue.runByMs = Math.min(notDue.runByMs, dueAtMs);
+
     units += writeUnitsOf(item);
     const [first] = items;
     const isFull = items.length >= maxItems || units > maxUnits;
-    if (first && (isFull || first.isolated || item.isolated)) return { items, dueTimesMs, hasMore: true };
-    items.push(item);
+    if (first && (isFull || first.isolated || item.isolated)) hasMore = true;
+    if (!hasMore) items.push(item);
+    else if (isDue) break;
   }
-  return { items, dueTimesMs, hasMore: false };
+  return isDue || items.length === 0
+    ? { items, dueTimesMs, hasMore }
+    : { items: [], dueTimesMs, hasMore: false, notDue };
 }
 
 /** What it costs to remove an item: a unit for each KB of its row, and one for a tombstone. */

@@ -2,14 +2,15 @@
 import type { Backend } from "../../aws/backend.js";
 import { logProblem } from "../../aws/log.js";
 import { isKeyedItem } from "../../format/address.js";
-import type { Item } from "../../format/rows.js";
+import type { Item, WaitingHead } from "../../format/rows.js";
 import { rulesOf } from "../../policies/index.js";
 import { hasOrder, isOvertaken } from "../../policies/order.js";
 import { backoffMs, isLastAttempt, nextStateOf } from "../../policies/retry.js";
 import { nextStep, type SearchStep } from "../../policies/search.js";
 import { inParallel } from "../../support/collections.js";
+import { advanceRunBy } from "../head.js";
 import { type Claim, continueRun, type Release, retry, settle } from "../lease.js";
-import { hasCrashed } from "../state.js";
+import { dueByTimeAtMs, dueOf, hasCrashed } from "../state.js";
 import { countEnded, failuresAfter, type RunResult, type Sinks, type Work } from "./driver.js";
 import { failItem, isolateItem, removeItem } from "./items.js";
 import { type ReadyItems, readReadyItems, type SetLayout } from "./set-read.js";
@@ -24,6 +25,7 @@ interface Taken extends ReadyItems {
   claim: Claim;
   layout: SetLayout;
   tombstoneOf: TombstoneOf;
+  dueAtMs: number;
 }
 
 export async function takeItems(backend: Backend, claim: Claim, layout: SetLayout): Promise<Work> {
@@ -31,20 +33,33 @@ export async function takeItems(backend: Backend, claim: Claim, layout: SetLayou
   const tombstoneOf = await readTombstones(backend, ready.items);
   const outdated = new Set(ready.items.filter((item) => isKeyedItem(item.sk) && isOvertaken(item, tombstoneOf(item))));
   const events = ready.items.filter((item) => !outdated.has(item));
+  const dueAtMs = dueAtMsOf(backend, claim.before, events);
   return {
     events: layout.sort?.(events) ?? events,
     outdated: [...outdated],
     hasMore: ready.hasMore,
-    finish: (retrying, run, sinks) => finish(retrying, { ...ready, claim, layout, tombstoneOf }, run, sinks),
+    dueAtMs,
+    finish: (retrying, run, sinks) => finish(retrying, { ...ready, claim, layout, tombstoneOf, dueAtMs }, run, sinks),
   };
+}
+
+/** A batch is due when its head's time has come. A full batch, or any other set, is due when its last item was. */
+function dueAtMsOf({ job, runtime }: Backend, before: WaitingHead, items: Item[]): number {
+  const rules = rulesOf(job);
+  const nowMs = runtime.clock.now();
+  const { atMs, reason } = dueOf(rules, { ...before, count: 0 });
+  const isByTime = atMs <= nowMs && reason !== "arrival";
+  const itemTimesMs = items.map(({ dueAtMs = Infinity, lastAtMs }) => (dueAtMs <= nowMs ? dueAtMs : lastAtMs));
+  return Math.max(before.leaseUntilMs ?? 0, isByTime ? atMs : 0, ...(isByTime && rules.batch ? [] : itemTimesMs));
 }
 
 async function finish(backend: Backend, taken: Taken, run: RunResult, sinks: Sinks) {
   const { job, runtime } = backend;
-  const { claim, items, hasMore } = taken;
+  const { claim, items, hasMore, notDue } = taken;
   const { before, head } = claim;
   const { results, ran, wholeFailure, wasAborted } = run;
-  const isBatch = rulesOf(job).batchSize !== undefined;
+  const rules = rulesOf(job);
+  const isBatch = rules.batch !== undefined;
   const wasCutShort = items.some((item) => !results.has(item));
   const attempted = items.filter((item) => ["failed", "succeeded"].includes(results.get(item)?.type ?? ""));
 
@@ -75,7 +90,7 @@ async function finish(backend: Backend, taken: Taken, run: RunResult, sinks: Sin
   const counted = hasMore ? Math.min(firstAttempts, head.count ?? 0) : (head.count ?? 0);
   const mayHoldCrashingEvent = step.search !== undefined || dueTimesMs.length > 0 || ran.length === 0;
   const release: Release = {
-    consumed: counted - stillReady,
+    consumed: counted - stillReady - (notDue?.count ?? 0),
     ranTokens: ran.toSorted((a, b) => b.lastAtMs - a.lastAtMs).map(({ token }) => token),
     hold: run.hold ?? (holdMs > 0 ? { untilMs: nowMs + holdMs, reason: "retry" } : undefined),
     startedAtMs: run.startedAtMs,
@@ -86,7 +101,20 @@ async function finish(backend: Backend, taken: Taken, run: RunResult, sinks: Sin
     search: step.search,
   };
 
-  if (hasMore || wasCutShort || step.blame === "none") return continueRun(backend, claim, release, { wasAborted });
+  const leavesTakenItems = wasCutShort || step.blame === "none";
+  if (hasMore || leavesTakenItems) {
+    // The rest of a batch that was only full has its window. After an abort, so has the newer event.
+    const staysDue =
+      isBatch &&
+      !wasAborted &&
+      (leavesTakenItems || dueByTimeAtMs(rules, before, run.startedAtMs ?? nowMs) !== undefined);
+    return continueRun(backend, claim, release, { wasAborted, dueSinceMs: staysDue ? taken.dueAtMs : undefined });
+  }
+  if (notDue) {
+    // Before the lease is given back, so that a crash cannot leave the events with no time in their head.
+    await advanceRunBy(backend, head, notDue.runByMs);
+    dueTimesMs.push(notDue.runByMs);
+  }
   if (stillReady === 0 && dueTimesMs.length === 0) return settle(backend, claim, release);
   const dueAtMs = stillReady > 0 ? nowMs : dueTimesMs.reduce((a, b) => Math.min(a, b));
   return retry(backend, claim, release, { dueAtMs });

@@ -9,7 +9,7 @@ import { hasOrder, isOlder } from "../../policies/order.js";
 import { nextStateOf } from "../../policies/retry.js";
 import { publish } from "../head.js";
 import { type Claim, continueRun, type Release, retry, settle } from "../lease.js";
-import { hasCrashed } from "../state.js";
+import { hasCrashed, stateOf } from "../state.js";
 import type { NewEvent } from "../stored-event.js";
 import { ensureTimer } from "../timers.js";
 import { findUnderRunKey } from "./backlog.js";
@@ -67,13 +67,14 @@ async function putEvent(backend: Backend, address: Address, event: NewEvent): Pr
   return { outcome: hasOrder(event.order) ? "outdated" : "accepted" };
 }
 
-async function takeEvent(_: Backend, claim: Claim): Promise<Work> {
+async function takeEvent({ job, runtime }: Backend, claim: Claim): Promise<Work> {
   // A head that was cancelled during a run waits with no event.
   const event = holdsEvent(claim.head) ? claim.head : undefined;
   return {
     events: event ? [event] : [],
     outdated: [],
     hasMore: false,
+    dueAtMs: stateOf(rulesOf(job), claim.before, runtime.clock.now()).runnableAtMs,
     finish: (backend, run, sinks) => finish(backend, claim, event, run, sinks),
   };
 }
