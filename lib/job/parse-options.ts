@@ -12,8 +12,10 @@ import {
   type Windowed,
 } from "./settings.js";
 
-const NAME = "1 to 48 letters, digits, - and _";
-const name = v.pipe(v.string(NAME), v.regex(/^[\w-]{1,48}$/, NAME));
+const name = v.custom<string>(
+  (value) => typeof value === "string" && /^[\w-]{1,48}$/.test(value),
+  "1 to 48 letters, digits, - and _",
+);
 const callback = v.optional(v.function("a function of the event"));
 /** `parseDuration` has the better error. */
 const duration = v.optional(v.unknown());

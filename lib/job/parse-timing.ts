@@ -34,7 +34,7 @@ export function parseTiming({ name, policy }: JobSettings, input: unknown, nowMs
 
   const atMs = timeOf(at);
   if (Number.isNaN(atMs)) {
-    const received = v.is(v.string(), at) || !Object(at).getTime ? quote(at) : "an invalid date";
+    const received = Object(at).getTime ? "an invalid date" : quote(at);
     throw invalid(`at is ${received}. Use a Date, or a time with its offset, such as "2030-01-31T09:00:00Z".`);
   }
   if (atMs > nowMs + MAX_DURATION_MS)

@@ -14,7 +14,8 @@ type Which = keyof typeof CODES;
 const MAX_VERSION = 10n ** 200n;
 
 /** Tombstone this, neighbouring ids or versions round to one number. */
-const isExact = (value: unknown) => typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER;
+export const isExactNumber = (value: unknown) =>
+  typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER;
 
 /** Without a `key` or `groupBy`, all events have the empty key. */
 export function readKey(job: Job, which: "key" | "groupBy", event: unknown): string {
@@ -27,7 +28,7 @@ export const readRunKey = (job: Job, event: unknown): string => readKey(job, job
 export function readVersion(job: Job, event: unknown): number | bigint | undefined {
   if (!job.version) return undefined;
   const version = call(job, "version", job.version, event);
-  if (isExact(version)) return version as number;
+  if (isExactNumber(version)) return version as number;
   if (typeof version === "bigint" && version >= Number.MIN_SAFE_INTEGER && version < MAX_VERSION) return version;
   const rule = "a number no larger than Number.MAX_SAFE_INTEGER, such as a revision, or a bigint of up to 200 digits";
   throw refusal(job, "version", version, rule);
@@ -49,7 +50,7 @@ export function readCost(job: Job, { cost }: Measures, limit: number, event: unk
 
 function readName(job: Job, which: Which, read: (event: unknown) => unknown, event: unknown): string {
   const name = call(job, which, read, event);
-  if (typeof name === "string" || isExact(name)) return String(name);
+  if (typeof name === "string" || isExactNumber(name)) return String(name);
   const check = "check that the payload has the field that it reads, and send a larger id as a string";
   throw refusal(job, which, name, `a string or a number up to 2^53; ${check}`);
 }

@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { checkOptions, only } from "../support/check-options.js";
 import { invalidArgument, quote } from "../support/errors.js";
+import { isExactNumber } from "./read-event.js";
 import type { JobSettings } from "./settings.js";
 
 /** A key, as the job's `key` returns it. */
@@ -21,10 +22,9 @@ export interface Selector {
   group: string | undefined;
 }
 
-const isExact = (key: number) => Math.abs(key) <= Number.MAX_SAFE_INTEGER;
-export const keySchema = v.union(
-  [v.string(), v.pipe(v.number(), v.check(isExact, "a number up to 2^53"))],
-  "a string or a number",
+export const keySchema = v.custom<Key>(
+  (key) => typeof key === "string" || isExactNumber(key),
+  "a string or a number up to 2^53",
 );
 
 export function selectorOf(caller: string, { name, policy, has }: JobSettings, given: unknown, group?: Key): Selector {
@@ -48,11 +48,10 @@ export interface CancelOptions extends KeyOptions {
   all?: boolean;
 }
 
-const CancelOptions = only({ group: v.optional(keySchema), all: v.optional(v.boolean("true or false")) });
-
 /** A forgotten key must not drop a whole set. */
 export function cancelSelector(job: JobSettings, key: unknown, options: unknown): Selector {
-  const { group, all } = checkOptions("cancel", CancelOptions, options);
+  const schema = only({ group: v.optional(keySchema), all: v.optional(v.boolean("true or false")) });
+  const { group, all } = checkOptions("cancel", schema, options);
   const selector = selectorOf("cancel", job, key, group);
   const isWholeSet = job.policy.kind === "batch" && selector.key === undefined;
   if (isWholeSet && !all) {
