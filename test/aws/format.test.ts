@@ -3,8 +3,13 @@ import { SendMessageCommand } from "@aws-sdk/client-sqs";
 import { marshall } from "@aws-sdk/util-dynamodb";
 import { expect, test } from "vitest";
 import { decodeMessage } from "../../lib/format/decode-message.js";
+import { decodeLimitState, encodeLimitState } from "../../lib/format/limiter-rows.js";
+import { encodeMessage } from "../../lib/format/messages.js";
+import { STORED_AS } from "../../lib/format/rows.js";
+import { HEAD_ATTRIBUTES } from "../../lib/protocol/head-attributes.js";
 import { START_MS, timeline, timelineOf, version } from "../support/timeline.js";
 import { DEAD_LETTER, LONG_KEY, REJECTED, ROWS, TIMERS, WRITTEN_AT_MS } from "./format-1.js";
+import { HEAD_ATTRIBUTE_NAMES, LIMIT_STATES, LIMITER_MESSAGES } from "./release-0.2.js";
 
 const debounce = { window: "10s" };
 const put = (t, row) => t.runtime.dynamo.send(new PutItemCommand({ TableName: t.table, Item: marshall(row) }));
@@ -38,6 +43,20 @@ test("what format 1 stored carries on where it was", async () => {
 
 test.each([DEAD_LETTER, REJECTED, ...TIMERS])("a message of format 1 loses no field: %#", (body) => {
   expect(decodeMessage(body)).toEqual(JSON.parse(body));
+});
+
+test.each(Object.entries(LIMITER_MESSAGES))("a %s message of release 0.2 is written again as it was", (type, body) => {
+  const message = decodeMessage(body);
+  expect([message.type, JSON.parse(encodeMessage(message))]).toEqual([type, JSON.parse(body)]);
+});
+
+test("a limit's state of release 0.2 is written again as it was", () => {
+  for (const json of LIMIT_STATES) expect(encodeLimitState(decodeLimitState(json, 1000))).toBe(json);
+});
+
+test("every attribute that release 0.2 stored in a head keeps its stored name", () => {
+  const stored = HEAD_ATTRIBUTES.map((name) => STORED_AS[name] ?? name);
+  expect(stored).toEqual(expect.arrayContaining(HEAD_ATTRIBUTE_NAMES));
 });
 
 test("a row of a later format is left as it is, and its message comes again", async () => {

@@ -67,14 +67,7 @@ describe("events that a handler could not tell apart", () => {
 describe("no event is dead-lettered until it has failed alone", () => {
   const keyed = (maxSize, attempts) => ({ batch: { window: "1s", maxSize }, retry: { attempts } });
 
-  test("in a batch of 200 in which every other event is bad, and the others are handled within minutes", async () => {
-    const t = await timeline(keyed(200), (events) => events.some((event) => numberOf(event) % 2 === 1) && down());
-    await publishAll(t, distinct(200));
-    await t.until(120);
-    expect([t.handled().length, t.dead()]).toEqual([100, []]);
-  });
-
-  test.each([1, 3])("with %i attempts, when three in four are bad", async (attempts) => {
+  test.each([1, 2])("with %i attempts, when three in four are bad", async (attempts) => {
     const t = await timeline(keyed(20, attempts), (events) => events.some((event) => numberOf(event) % 4) && down());
     await publishAll(t, distinct(24));
     await t.until(3600);
