@@ -105,7 +105,7 @@ describe("failures", () => {
     ["a permanent failure is not retried", failing("a1", { permanent: true }), "a1@0 b1@0", "a1+b1@10", ["a1"]],
     ["a failed item sits out its backoff while others run", failing("a1"), "a1@0 b1@15", "a1@10 b1@25 a1@40", ["a1"]],
     ["a newer event replaces a failed item", failing("a1"), "a1@0 a2@15", "a1@10 a2@25", []],
-    ["a throw fails every item once none has run alone, and each has its own attempts", throwing, "a1@0 b1@30", "a1@10! a1+b1@40! b1@40! a1@40! a1+b1@40! b1@70!", ["a1", "b1"]],
+    ["a throw fails every item once none has run alone, and each has its own attempts", throwing, "a1@0 b1@30", "a1@10! a1+b1@40! b1@40! a1@40! a1+b1@40! a1@40! b1@70!", ["a1", "b1"]],
     ["failPermanently fails every item", (_events, run) => run.failPermanently("no"), "a1@0 b1@0", "a1+b1@10", ["a1", "b1"]],
   ])("%s", async (_name, handler, script, ran, dead) => {
     const t = await timeline(options, handler);
