@@ -14,7 +14,7 @@ import { type Total, Totals } from "./totals.js";
 
 export interface DeadOptions extends LongWork, PayloadOption {
   /**
-   * Only the letters of this key.
+   * Only the dead letters of this key.
    * @default all
    */
   key?: Key;
@@ -33,7 +33,7 @@ export interface RedriveOptions extends DeadOptions {
   dryRun?: boolean;
 }
 
-/** `redriven` and `superseded` letters leave the queue, and the others stay. docs/cli.md explains each. */
+/** `redriven` and `superseded` dead letters leave the queue, and the others stay. docs/cli.md explains each. */
 export type LetterOutcome = Redriven | "wouldRedrive" | "unreadable" | "failed";
 
 export interface Letter {
@@ -71,7 +71,7 @@ export function dead(backend: Backend, options: DeadOptions, listed?: number): P
   return redrive(backend, { ...options, limit: options.limit ?? DEFAULT_LISTED, dryRun: true }, listed);
 }
 
-/** Letters past `listed` are only counted, unless they have a problem to show. */
+/** Dead letters beyond `listed` are only counted, unless they have a problem to show. */
 export async function redrive(backend: Backend, options: RedriveOptions, listed = Infinity): Promise<Letters> {
   const { runtime, wiring, job } = backend;
   const { key, limit = Number.POSITIVE_INFINITY, dryRun = false } = options;

@@ -62,11 +62,11 @@ export async function drainLeftover(app: Backend, name: string, options: DrainOp
     }
   }
 
-  async function takeLetter(letter: DeadLetter): Promise<boolean> {
+  async function takeDeadLetter(deadLetter: DeadLetter): Promise<boolean> {
     const last = await app.table.get<JobRow>(
-      tableKey({ ...letter, row: letter.item ? tombstoneRow(letter.item) : letter.row }),
+      tableKey({ ...deadLetter, row: deadLetter.item ? tombstoneRow(deadLetter.item) : deadLetter.row }),
     );
-    if (!last || last.token === letter.token) return tryPublish(letter.payload);
+    if (!last || last.token === deadLetter.token) return tryPublish(deadLetter.payload);
     result.superseded++;
     return true;
   }
@@ -76,7 +76,7 @@ export async function drainLeftover(app: Backend, name: string, options: DrainOp
   // Dead letters go first, since what waits is newer.
   for (const queue of queues) {
     if (canMove(queue)) result.moved += await moveMessages(runtime, queue.url, queue.successor ?? otherwise, options);
-    else await takeDeadLetters(app, queue.url, options, takeLetter);
+    else await takeDeadLetters(app, queue.url, options, takeDeadLetter);
   }
   for await (const rows of rowPages) {
     // A key's events go one after another, in the order of their rows.
@@ -100,9 +100,9 @@ async function takeDeadLetters(
   { runtime }: Backend,
   url: string,
   work: LongWork,
-  take: (letter: DeadLetter) => Promise<boolean>,
+  take: (deadLetter: DeadLetter) => Promise<boolean>,
 ): Promise<void> {
-  const letters: (DeadLetter & { messageId: string })[] = [];
+  const deadLetters: (DeadLetter & { messageId: string })[] = [];
   let bytes = 0;
   await readQueue(
     runtime,
@@ -112,12 +112,12 @@ async function takeDeadLetters(
       const message = decodeMessage(body);
       if (message?.type !== "dead-letter") return;
       bytes += body.length;
-      letters.push({ ...message, messageId });
+      deadLetters.push({ ...message, messageId });
     },
   );
   const taken = new Set<string>();
-  for (const letter of letters.sort((a, b) => a.failedAtMs - b.failedAtMs)) {
-    if (await take(letter)) taken.add(letter.messageId);
+  for (const deadLetter of deadLetters.sort((a, b) => a.failedAtMs - b.failedAtMs)) {
+    if (await take(deadLetter)) taken.add(deadLetter.messageId);
   }
   await readQueue(runtime, url, { isEnough: () => taken.size === 0 }, async ({ messageId, remove }) => {
     if (taken.delete(messageId)) await remove();

@@ -2,7 +2,7 @@ import type { Job } from "../job/define-job.js";
 import { type Key, type KeyOptions, selectorOf } from "../job/select.js";
 import { connect } from "../producer/command.js";
 import { pauseJob } from "../protocol/limiter/pause.js";
-import * as letters from "./dead-letters.js";
+import * as deadLetters from "./dead-letters.js";
 import { type Drained, type DrainOptions, drainLeftover as drain } from "./drain.js";
 import { type FlushResult, flush as flushKey, flushRetries } from "./flush.js";
 import { type Inspection, type InspectOptions, inspect as inspectKey } from "./inspect.js";
@@ -83,15 +83,15 @@ export async function repair(jobs: Job | readonly Job[], options: RepairOptions 
 }
 
 /** Lists dead letters with their errors, and leaves them in their queue. */
-export async function dead(job: Job, options: letters.DeadOptions = {}): Promise<letters.Letters> {
+export async function dead(job: Job, options: deadLetters.DeadOptions = {}): Promise<deadLetters.Letters> {
   checkOptions("dead", options, ["key", ...LISTING]);
-  return letters.dead(connect(job, "dead"), options);
+  return deadLetters.dead(connect(job, "dead"), options);
 }
 
 /** Sends dead letters through the job's policy again. None replaces a newer event, or runs after one replaced it. */
-export async function redrive(job: Job, options: letters.RedriveOptions = {}): Promise<letters.Letters> {
+export async function redrive(job: Job, options: deadLetters.RedriveOptions = {}): Promise<deadLetters.Letters> {
   checkOptions("redrive", options, ["key", "dryRun", ...LISTING]);
-  return letters.redrive(connect(job, "redrive"), options);
+  return deadLetters.redrive(connect(job, "redrive"), options);
 }
 
 /** Lists the records that the producer of this job's app could not publish, whichever job they were for. */

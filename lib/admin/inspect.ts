@@ -77,21 +77,19 @@ export async function inspect(backend: Backend, selector: Selector, options: Pay
 
   const rows = [...settled, ...backlogs.flatMap(({ head, items }) => [...(head ? [head] : []), ...items])];
   const keepUntilMs = rows.reduce((latest, row) => Math.max(latest, row.keepUntilMs ?? 0), 0);
-  const isCancelled = rows.some(wasCancelled);
   const isWholeSet = batch !== undefined && selector.key === undefined;
   return {
-    state:
-      found.length > 0
-        ? "waiting"
-        : isCancelled
-          ? "cancelled"
-          : settled.some(({ token }) => token)
-            ? "settled"
-            : "unknown",
+    state: found.length > 0 ? "waiting" : stateWithNoneWaiting(rows, settled),
     nowMs,
     total: found.length,
     waiting: listed.map(({ shown }) => shown),
     version: isWholeSet ? undefined : shownVersion(rows.reduce((latest, row) => latestOf(latest, row), {})),
     deadLetterAtMs: keepUntilMs > 0 ? keepUntilMs - RETENTION_MS : undefined,
   };
+}
+
+function stateWithNoneWaiting(rows: Head[], settled: Head[]): Inspection["state"] {
+  if (rows.some(wasCancelled)) return "cancelled";
+  // A row with no token has only been given a fence or a source's time, and has never held an event.
+  return settled.some(({ token }) => token !== "") ? "settled" : "unknown";
 }

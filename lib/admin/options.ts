@@ -10,7 +10,7 @@ export interface Progress {
 
 export interface LongWork {
   onProgress?(progress: Progress): void;
-  /** Stops the work early, and leaves every letter that was not dealt with visible. */
+  /** Stops the work early, and leaves every dead letter that was not dealt with visible. */
   signal?: AbortSignal;
 }
 

@@ -37,7 +37,7 @@ export class Access {
     this.#rows(consumer, CHANGE_ROWS, [eventRows(job)]);
     const limits = limitRows(job);
     this.#rows(consumer, [...READ_ROWS, "UpdateItem"], limits);
-    // Whoever makes room in a lock or a limit wakes the next in line, which may be another job.
+    // Whoever frees capacity at a lock or a limit wakes the next wait queue, which may be another job's.
     const woken = this.#jobs.filter((other) => other === job || limitRows(other).some((it) => limits.includes(it)));
     this.send(consumer, [...woken.map(timers), job.deadLetterQueue]);
   }

@@ -32,7 +32,7 @@ import type { Setup } from "./setup.js";
 import type { SourceProps } from "./source-props.js";
 import { SourceResources } from "./source-resources.js";
 import { checkedTable, createTable, outsideArn } from "./table.js";
-import { assertCanPublish, granteeOf, type Place, wire, wiringVariable } from "./wire.js";
+import { type AppLocation, assertCanPublish, granteeOf, wire, wiringVariable } from "./wire.js";
 
 /** One table, a healer, and for each job a timer queue, a dead-letter queue and a consumer. */
 export class DebounceFor extends Construct {
@@ -50,7 +50,7 @@ export class DebounceFor extends Construct {
   readonly dashboardUrl: string | undefined;
   readonly #setup: Setup;
   readonly #access: Access;
-  readonly #place: Place;
+  readonly #location: AppLocation;
   readonly #producer: Producer | undefined;
   /** The table's ARN, if another stack can know it without depending on this one. */
   readonly #outsideTableArn: string | undefined;
@@ -94,11 +94,11 @@ export class DebounceFor extends Construct {
 
     const { region, account, urlSuffix } = Stack.of(this);
     const queuePrefix = `https://sqs.${region}.${urlSuffix}/${account}/${this.name}`;
-    this.#place = { name: this.name, table: props.tableName ?? this.table.tableName, queuePrefix };
+    this.#location = { name: this.name, table: props.tableName ?? this.table.tableName, queuePrefix };
     this.#outsideTableArn = outsideArn(this, props);
     this.#access = new Access(this.table, jobs);
     for (const job of jobs) {
-      wire(job.consumer, this.#place, [job.settings.name]);
+      wire(job.consumer, this.#location, [job.settings.name]);
       this.#access.consume(job);
     }
     if (producer) this.#letPublishAndReject(producer.function, jobs);
@@ -106,7 +106,7 @@ export class DebounceFor extends Construct {
     const settings = jobs.map((job) => job.settings);
     if (props.selfHealing ?? !props.table) {
       this.healer = createHealer(this, setup, settings);
-      wire(this.healer, this.#place, names);
+      wire(this.healer, this.#location, names);
       this.#access.heal(this.healer);
     }
     this.#reclaim = removalPolicy === RemovalPolicy.DESTROY ? undefined : reclaimQueueNames(this, setup);
@@ -125,7 +125,7 @@ export class DebounceFor extends Construct {
       const home = `https://console.aws.amazon.com/cloudwatch/home?region=${region}`;
       this.dashboardUrl = `${home}#dashboards/dashboard/${dashboardName(this.name, region)}`;
     }
-    const wiring = { ...this.#place, jobs: names };
+    const wiring = { ...this.#location, jobs: names };
     const manifest = { wiring, producer: producer?.function.functionName, jobs: settings };
     for (const [index, part] of splitManifest(manifest).entries()) {
       const description = "Describes the jobs to the debounce-for command";
@@ -181,7 +181,7 @@ export class DebounceFor extends Construct {
   grantPublish(publisher: Publisher, ...jobs: Job[]): void {
     assertCanPublish(publisher, this, jobs.length);
     const resources = jobs.map((job) => this.job(job));
-    wire(publisher, this.#place, namesOf(resources));
+    wire(publisher, this.#location, namesOf(resources));
     const grantee = granteeOf(publisher);
     const isOutside = Construct.isConstruct(publisher) && Stack.of(publisher) !== Stack.of(this);
     if (isOutside && this.#outsideTableArn) {
@@ -192,7 +192,7 @@ export class DebounceFor extends Construct {
   /** The environment variable that tells `publish` where these jobs are, or all of them. It grants nothing. */
   publisherEnvironment(...jobs: Job[]): Record<string, string> {
     const resources = jobs.length > 0 ? jobs.map((job) => this.job(job)) : this.jobs;
-    return Object.fromEntries([wiringVariable(this.#place, namesOf(resources))]);
+    return Object.fromEntries([wiringVariable(this.#location, namesOf(resources))]);
   }
 
   /**
@@ -200,7 +200,7 @@ export class DebounceFor extends Construct {
    * and scanning the table. A function also learns where the jobs are, for `debounce-for/admin`.
    */
   grantOperate(grantee: IGrantable): void {
-    wire(grantee, this.#place, namesOf(this.jobs));
+    wire(grantee, this.#location, namesOf(this.jobs));
     this.#access.operate(grantee, this.name, this.rejectedQueue);
     if (this.#producer) {
       Grant.addToPrincipal({ grantee, actions: ["lambda:InvokeFunction"], resourceArns: [this.producer.functionArn] });
@@ -211,7 +211,7 @@ export class DebounceFor extends Construct {
 
   /** Allows listing, draining and deleting what removed jobs and sources, or an earlier `name`, left behind. */
   grantManageLeftovers(grantee: IGrantable): void {
-    wire(grantee, this.#place, namesOf(this.jobs));
+    wire(grantee, this.#location, namesOf(this.jobs));
     this.#access.manageLeftovers(grantee, this.name, this.rejectedQueue);
   }
 
@@ -234,7 +234,7 @@ export class DebounceFor extends Construct {
   }
 
   #letPublishAndReject(fn: NodejsFunction, jobs: JobResources[]): void {
-    wire(fn, this.#place, namesOf(jobs));
+    wire(fn, this.#location, namesOf(jobs));
     this.#access.publish(fn, jobs);
     this.#access.send(fn, [this.rejectedQueue]);
   }

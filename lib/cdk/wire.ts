@@ -9,30 +9,30 @@ import { assertKeepsMetrics } from "./functions.js";
 import type { HasEnvironment, Publisher } from "./props.js";
 
 /** Where one app's resources are. There is one such object for each app. */
-export type Place = Omit<Wiring, "jobs">;
+export type AppLocation = Omit<Wiring, "jobs">;
 
 /** For each function, the app of each job that it knows. */
-const wired = sharedState("cdk-wired", () => new WeakMap<HasEnvironment, Map<string, Place>>());
+const wired = sharedState("cdk-wired", () => new WeakMap<HasEnvironment, Map<string, AppLocation>>());
 
 /** Adds jobs to the environment variable from which a function learns of this app. A role has none, and is passed over. */
-export function wire(fn: Publisher, place: Place, names: string[]): void {
+export function wire(fn: Publisher, location: AppLocation, names: string[]): void {
   if (!hasEnvironment(fn)) return;
-  const places = wired.get(fn) ?? new Map<string, Place>();
-  wired.set(fn, places);
+  const locations = wired.get(fn) ?? new Map<string, AppLocation>();
+  wired.set(fn, locations);
   for (const name of names) {
-    const earlier = places.get(name) ?? place;
-    if (earlier !== place) {
-      const problem = `The function already has a job ${quote(name)} from the app ${earlier.name}, and publish could not tell it from that of ${place.name}.`;
+    const earlier = locations.get(name) ?? location;
+    if (earlier !== location) {
+      const problem = `The function already has a job ${quote(name)} from the app ${earlier.name}, and publish could not tell it from that of ${location.name}.`;
       throw new DebounceForError("DUPLICATE_JOB", `${problem} Rename one of the jobs.`);
     }
-    places.set(name, place);
+    locations.set(name, location);
   }
-  const jobs = [...places.keys()].filter((name) => places.get(name) === place).sort();
-  fn.addEnvironment(...wiringVariable(place, jobs));
+  const jobs = [...locations.keys()].filter((name) => locations.get(name) === location).sort();
+  fn.addEnvironment(...wiringVariable(location, jobs));
 }
 
-export function wiringVariable(place: Place, jobs: string[]): [name: string, value: string] {
-  return [`${WIRING_VARIABLE}_${shortHash(place.name).toUpperCase()}`, JSON.stringify({ ...place, jobs })];
+export function wiringVariable(location: AppLocation, jobs: string[]): [name: string, value: string] {
+  return [`${WIRING_VARIABLE}_${shortHash(location.name).toUpperCase()}`, JSON.stringify({ ...location, jobs })];
 }
 
 function hasEnvironment(publisher: Publisher): publisher is Publisher & HasEnvironment {

@@ -51,7 +51,7 @@ export function program(): Command {
     command.argument("<job>").argument("[key]", KEY).option("--group <group>", "for a batch job with groupBy");
   const onLetters = (command: Command) =>
     command
-      .option("--key <key>", "only the letters of this key")
+      .option("--key <key>", "only the dead letters of this key")
       .option("--limit <count>", "stop after this many, and list them all", wholeNumber)
       .option("--payloads", "show payloads");
 

@@ -57,7 +57,7 @@ export async function runTasks(
   const keys = tasks.map(([key]) => key);
 
   const queue = tasks.values();
-  const lane = async () => {
+  const worker = async () => {
     for (const [key, task] of queue) {
       if (controller.signal.aborted) return;
       try {
@@ -77,11 +77,11 @@ export async function runTasks(
   signal?.addEventListener("abort", cancel);
   const cancelTimer = timeoutMs === undefined ? undefined : clock.after(timeoutMs, () => timeOut(timeoutMs));
   const aborted = new Promise((resolve) => controller.signal.addEventListener("abort", resolve));
-  const lanes = Promise.all(Array.from({ length: Math.min(limit, tasks.length) }, lane));
-  await Promise.race([aborted, lanes]);
+  const workers = Promise.all(Array.from({ length: Math.min(limit, tasks.length) }, worker));
+  await Promise.race([aborted, workers]);
   cancelTimer?.();
   signal?.removeEventListener("abort", cancel);
-  if (windDown && signal?.aborted) await lanes;
+  if (windDown && signal?.aborted) await workers;
 
   // Only one error can be thrown, and the others must not vanish.
   const failed = keys.filter((key) => errors.has(key));

@@ -5,7 +5,7 @@ export const MAX_PAYLOAD_BYTES = 256 * 1024;
 export const MAX_BATCH_SIZE = 10_000;
 /** A batch is cut short at this size, so that large payloads cannot exhaust a consumer's memory. */
 export const MAX_BATCH_BYTES = 16 * 1024 * 1024;
-/** Every holder of a slot is listed in one row. */
+/** The owners of all a limit's slots are listed in one row. */
 export const MAX_CONCURRENCY = 1000;
 export const MAX_TIMEOUT_MS = 14 * 60_000;
 

@@ -8,7 +8,7 @@ const MIN_WAIT_MS = 1000;
 /** A window this long is a schedule, as any delay is. */
 const SCHEDULE_MS = 60_000;
 
-/** The timing of an event that a handler publishes, and its place in the chain. */
+/** The timing of an event that a handler publishes, and how many runs in a row have led to it. */
 export function inChain(policy: Policy, timing: EventTiming, hops: number | undefined, nowMs: number) {
   const windowMs = timing.windowMs ?? ("windowMs" in policy ? policy.windowMs : undefined);
   const isScheduled = timing.dueAtMs ? timing.dueAtMs - nowMs >= MIN_WAIT_MS : (windowMs ?? 0) >= SCHEDULE_MS;

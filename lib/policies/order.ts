@@ -36,7 +36,8 @@ export const hasOrder = (order: Order): boolean => FIELDS.some((field) => order[
 /** A tie is not older, and neither is an event that has nothing to be compared by. */
 export function isOlder(order: Order, seen: Order): boolean {
   const isBelow = ([field, value]: [keyof Order, number | string]) => value < (seen[field] ?? value);
-  // Of versions, either part tells. A row that holds several kinds of time is older only by all of them.
+  // A version is lower if its number or its digits are. An item that stands for events from several kinds of source
+  // is older only if each of its times is.
   if (order.version !== undefined)
     return orderEntries(order).some((entry) => !entry[0].endsWith("Ms") && isBelow(entry));
   return hasOrder(order) && orderEntries(order).every(isBelow);
@@ -49,7 +50,7 @@ export function latestOf(...orders: Order[]): Order {
   return latest;
 }
 
-/** Whether everything that a batch item stands for has been overtaken by a run of its key. */
+/** Whether the item's key has run with a newer event than all those that the item stands for. */
 export function isOvertaken(item: Item, tombstone: Tombstone | undefined): boolean {
   if (item.redriveOf !== undefined) return item.redriveOf !== tombstone?.token;
   return tombstone !== undefined && !item.direct && isOlder(item, tombstone);

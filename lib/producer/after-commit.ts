@@ -78,7 +78,7 @@ export function holdUntilCommit(command: Command): "held" | "discarded" | undefi
   return "held";
 }
 
-/** The innermost scope that has not committed. With none, nothing holds an event back. */
+/** The innermost scope that has not committed. With none, an event is published at once. */
 function decidingScope(scope: Scope | undefined): Scope | undefined {
   return scope?.state === "committed" ? decidingScope(scope.parent) : scope;
 }

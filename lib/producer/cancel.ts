@@ -23,5 +23,5 @@ export async function cancel(job: Job, key?: Key, options: CancelOptions = {}): 
 export function makeCancelCommand(backend: Backend, job: Job, key: unknown, options: unknown): CancelCommand {
   const cancels = cancelSelector(job.settings, key, options);
   const runKey = (job.batched ? cancels.group : cancels.key) ?? "";
-  return { backend, key: cancels.key ?? "", runKey, cancels, apply: cancelEvents };
+  return { type: "cancel", backend, key: cancels.key ?? "", runKey, cancels, apply: cancelEvents };
 }

@@ -24,6 +24,7 @@ interface CommandFields extends Keys {
 }
 
 export interface PublishCommand extends CommandFields {
+  type: "publish";
   json: string;
   version: Order;
   timing: EventTiming & { hops?: number };
@@ -32,21 +33,24 @@ export interface PublishCommand extends CommandFields {
 }
 
 export interface CancelCommand extends CommandFields {
-  json?: undefined;
+  type: "cancel";
   cancels: Selector;
-  /** It comes with the command, so that a bundle which never cancels does not hold it. */
+  /** Does the cancelling. It comes with the command, so that a bundle which never cancels does not hold its code. */
   apply(backend: Backend, cancels: Selector, sent?: SourceTime): Promise<unknown>;
 }
 
 export const orderOfCommand = ({ backend, version, sent }: PublishCommand): Order =>
   orderOf(rulesOf(backend.job), version, sent);
 
+/** The same for all commands whose events one run could handle. */
+export const runIdOf = ({ backend, runKey }: Command): string => `${backend.job.name} ${runKey}`;
+
 export function connect(job: Job, caller: string): Backend {
   assertJob(job, caller);
   return backendFor(currentRuntime(), job.settings);
 }
 
-/** Reads the payload before it first yields, so the caller may change the object afterwards. */
+/** Checks an event, and writes nothing. The payload is copied before the first await, so the caller may then change it. */
 export async function makePublishCommand(
   backend: Backend,
   job: Job,
@@ -59,9 +63,10 @@ export async function makePublishCommand(
   const json = serialize(job, payload);
   const event = await parseEvent(job, json);
   const key = readKey(job, "key", event);
-  // The consumer works this out again. Here it tells the publisher of a `by` or a `cost` that is at fault.
+  // The consumer works the costs out again. This call only tells the publisher of a `by` or a `cost` that is at fault.
   costsOf(job, event);
   return {
+    type: "publish",
     backend,
     key,
     runKey: job.batched ? readRunKey(job, event) : key,

@@ -26,7 +26,7 @@ export function createProducer(jobs: Iterable<Job>): ProducerHandler {
         envelope,
         async commands() {
           const command = await commandOf(byName, record, sent, envelope?.span ?? currentSpan());
-          if (!isExact && command.json) refuseRounded(command.json);
+          if (!isExact && command.type === "publish") refuseRounded(command.json);
           return [command];
         },
       }),

@@ -3,7 +3,7 @@ import { shareAcrossCopies } from "../support/shared-state.js";
 import type { Command } from "./command.js";
 
 export interface FailedEvent {
-  /** The event's place among those given, from 0. */
+  /** The event's index among those given, from 0. */
   index: number;
   job: string;
   /** Undefined for a cancel. */
@@ -40,8 +40,6 @@ shareAcrossCopies(PublishManyError, "PublishManyError");
 
 export function failedCommand(index: number, command: Command, error: unknown): FailedEvent {
   const what =
-    command.json === undefined
-      ? { payload: undefined, cancel: command.cancels }
-      : { payload: JSON.parse(command.json) };
+    command.type === "cancel" ? { payload: undefined, cancel: command.cancels } : { payload: JSON.parse(command.json) };
   return { index, job: command.backend.job.name, ...what, error };
 }

@@ -45,7 +45,7 @@ export async function publishMany<Event, Input>(
   const counts = { accepted: 0, duplicate: 0, outdated: 0, held: 0, discarded: 0, collapsed: 0 };
   const failed: FailedEvent[] = [];
   let failedBytes = 0;
-  /** The groups of a sequence with an event that was not written. Sent again, it must not come behind a later one. */
+  /** The groups of an ordered batch with an event that was not written. Sent again, it must not come behind a later one. */
   const stopped = new Map<string, unknown>();
   let buffer = emptyBuffer();
   let writing = Promise.resolve();
@@ -58,10 +58,10 @@ export async function publishMany<Event, Input>(
       stopLingering?.();
       const valid = commands.filter(({ runKey }) => !stopped.has(runKey));
       const results = new Map((await runCommands(valid)).map((result) => [result.command, result]));
-      for (const [place, command] of commands.entries()) {
+      for (const [position, command] of commands.entries()) {
         const result = results.get(command) ?? { error: stopped.get(command.runKey) };
         if ("error" in result) {
-          failed.push(failedCommand(indexes[place] as number, command, result.error));
+          failed.push(failedCommand(indexes[position] as number, command, result.error));
           failedBytes += command.json.length;
           if (rulesOf(job.settings).isOrdered) stopped.set(command.runKey, result.error);
         } else {

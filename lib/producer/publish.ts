@@ -6,7 +6,7 @@ import { connect, makePublishCommand } from "./command.js";
 import { type CommandResult, runCommands } from "./run-commands.js";
 
 export interface PublishResult {
-  /** False if the event was turned away. Inside `publishAfterCommit` that is not known yet, and it is true. */
+  /** False if the policy refused the event. Inside `publishAfterCommit` that is not known yet, and it is true. */
   accepted: boolean;
   /**
    * `duplicate`: a unique job has an event of this key already. `outdated`: a higher version has been seen.

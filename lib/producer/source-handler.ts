@@ -43,7 +43,9 @@ async function take(home: Backend, source: ServiceSource, lambdaEvent: unknown):
         const sent = timeOf(source.from as "sqs", Date.parse(record.time ?? ""));
         const commands = await callOn(source, record, envelope);
         // Lambda parses an event that comes straight from the bus.
-        if (source.from === "eventbridge" && !envelope) for (const { json } of commands) if (json) refuseRounded(json);
+        if (source.from === "eventbridge" && !envelope) {
+          for (const command of commands) if (command.type === "publish") refuseRounded(command.json);
+        }
         return commands.map((command) => ({ ...command, sent, ...(envelope?.span && { span: envelope.span }) }));
       },
     }),

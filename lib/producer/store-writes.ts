@@ -9,7 +9,7 @@ import type { NewEvent, PublishOutcome } from "../protocol/stored-event.js";
 import { groupBy, inParallel } from "../support/collections.js";
 import { formatTraceparent } from "../telemetry/traceparent.js";
 import type { Write } from "./collapse.js";
-import { orderOfCommand } from "./command.js";
+import { orderOfCommand, runIdOf } from "./command.js";
 
 export type Stored = { outcome: PublishOutcome } | { error: unknown };
 
@@ -70,7 +70,7 @@ export async function storeWrites(writes: readonly Write[]): Promise<Map<Write, 
     });
 
     await inParallel(
-      groupBy(items, ({ write }) => runOf(write)),
+      groupBy(items, ({ write }) => runIdOf(write.command)),
       (ofSet) => {
         const [{ address, write: first }, ...others] = ofSet;
         const timings = timingsOf(ofSet.map(({ write }) => write));
@@ -100,16 +100,16 @@ function newEventOf({ command, count }: Write): NewEvent {
 
 /** The timings of the events that these writes stand for, the replaced ones included, oldest first. */
 function timingsOf(writes: Write[]): EventTiming[] {
-  const accepted = writes.flatMap((write) => [write, ...write.others.filter(({ outcome }) => outcome === "accepted")]);
+  const accepted = writes.flatMap((write) => [
+    write,
+    ...write.collapsed.filter(({ outcome }) => outcome === "accepted"),
+  ]);
   return accepted.sort((a, b) => a.index - b.index).map(({ command }) => command.timing);
 }
-
-/** The same for writes whose events one run could handle. */
-const runOf = ({ command }: Write): string => `${command.backend.job.name} ${command.runKey}`;
 
 /** Writes that must be stored one after another are in one chain. */
 function chainOf(write: Write): string {
   const { isOrdered, keeps } = rulesOf(write.command.backend.job);
-  if (isOrdered) return runOf(write);
-  return keeps === "every" ? String(write.index) : JSON.stringify([runOf(write), write.command.key]);
+  if (isOrdered) return runIdOf(write.command);
+  return keeps === "every" ? String(write.index) : JSON.stringify([runIdOf(write.command), write.command.key]);
 }

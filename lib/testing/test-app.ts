@@ -99,9 +99,9 @@ export async function startTestApp(
     counters: (job) => world.board.of(nameOf(job)),
     usage: () => ({ ...world.usage }),
     deadLetters: <Event, Input>(job: Job<Event, Input>) =>
-      messagesIn(deadLetterQueue(queuePrefix, nameOf(job))).flatMap((letter) => {
-        if (letter?.type !== "dead-letter") return [];
-        const { payload, key, attempts, error, failedAtMs } = letter;
+      messagesIn(deadLetterQueue(queuePrefix, nameOf(job))).flatMap((message) => {
+        if (message?.type !== "dead-letter") return [];
+        const { payload, key, attempts, error, failedAtMs } = message;
         return [{ payload: payload as Input, key, attempts, error, failedAtMs }];
       }),
     rejected: () =>

@@ -25,7 +25,7 @@ test.each(KINDS)("%s: no row stays for ever, even if the timers were purged", as
   expect(app.runs).toEqual([]);
 });
 
-test("it drops an item that was never announced", async () => {
+test("it drops an item whose head was never notified", async () => {
   const app = await rig(POLICIES.batch);
   await publishAndDie(app, { id: "a", n: 1 });
   expect(await app.cancel("a")).toMatchObject({ cancelled: 1 });

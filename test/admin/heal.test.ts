@@ -50,7 +50,7 @@ test.each(Object.keys(POLICIES))("a paused %s job gives no alarm a sign, and run
   expect(app.runs).toEqual(expect.arrayContaining([2, 3]));
 });
 
-test("one pass restarts the lines whose timers were purged: a limit's, and that of events with a long delay", async () => {
+test("one pass restarts the wait queues whose timers were purged: a limit's, and that of events with a long delay", async () => {
   const app = await rig({ rateLimit: { limit: 1, per: "5m" } });
   for (const n of [1, 2]) await app.publish({ id: `${n}`, n });
   await app.publish({ id: "3", n: 3 }, { delay: "2h" });

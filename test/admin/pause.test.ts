@@ -41,7 +41,7 @@ test("a pause lets a run end, holds what waited and what is flushed, and leaves 
   expectRan(t, "x:a1@5 y:c1@15 x:b1@100");
 });
 
-test("a line at a limit stops, keeps no other job of its bucket waiting, and resumes within the limit", async () => {
+test("a wait queue at a limit stops, keeps no other job of its bucket waiting, and resumes within the limit", async () => {
   const options = { rateLimit: { limit: 2, per: "10s", bucket: "api" } };
   const t = await timelineOf({ x: options, y: options });
   await publishAll(t, distinct(8));

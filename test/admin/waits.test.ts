@@ -88,7 +88,7 @@ describe("flush", () => {
   });
 });
 
-test("status counts a delayed event and a line at a limit as waiting, not overdue", async () => {
+test("status counts a delayed event and the runs parked at a limit as waiting, not overdue", async () => {
   const app = await rig({ rateLimit: { limit: 1, per: "1h", by: () => "shop" } });
   await app.publish({ id: "a", n: 1 }, { delay: "48h" });
   for (const id of "bcd") await app.publish({ id, n: 2 });

@@ -19,7 +19,7 @@ export const ROWS = [
   { pk: "load#job#=", sk: "set", format: 1, token: "t8", count: 1, firstAtMs: 1767225600000, lastAtMs: 1767225600000, round: "t8" },
   { pk: "load#job#=", sk: "item#_-mq6qKi1QSBdN8LgFme8Bl-wCTEsFG8", format: 1, token: "t9", event: '{"id":"a2"}', version: 2, count: 2, lastAtMs: 1767225600000 },
   { pk: "load#job#=", sk: "past#P7yTEIhCFg9BVkZVnMqGXzSn-PavCcQw", format: 1, token: "t10", version: 7, ttl: 1767225900 },
-  // A line under withoutOverlapping, and the lock that it waits for.
+  // A set under withoutOverlapping, and the lock that it waits for.
   { pk: "line#job#=a", sk: "set", format: 1, token: "t11", count: 1, firstAtMs: 1767225600000, lastAtMs: 1767225600000, round: "t11" },
   { pk: "line#job#=a", sk: "item#0mjuohs00.000000000.t12", format: 1, token: "t12", event: '{"id":"a1"}', count: 1, direct: true, lastAtMs: 1767225600000 },
   { pk: "account#lock#=a", sk: "state", format: 1, state: '{"holder":{"id":"u5","untilMs":1767225630000},"waiters":[{"job":"line","row":"set"}]}', revision: "r1", ttl: 1767225930 },

@@ -38,7 +38,7 @@ async function timed(atMs: number, work: () => Promise<unknown>) {
   return { elapsedMs, delays: meter.delays.splice(0) };
 }
 
-const inLanes = (lanes: number, work: () => Promise<void>) => Promise.all(Array.from({ length: lanes }, work));
+const sideBySide = (workers: number, work: () => Promise<void>) => Promise.all(Array.from({ length: workers }, work));
 
 /** Lambda's event source mapping, for one batch. */
 async function receiveAndInvoke(count: number): Promise<void> {
@@ -98,7 +98,7 @@ const methods = {
         latenciesMs.push(performance.now() - startMs);
       }
     };
-    const work = () => (options.isList ? side.publishMany(edits) : inLanes(options.publishers, oneByOne));
+    const work = () => (options.isList ? side.publishMany(edits) : sideBySide(options.publishers, oneByOne));
     return { ...(await timed(atMs, work)), latenciesMs };
   },
 
@@ -109,7 +109,7 @@ const methods = {
     ran = [];
     // As many messages are in flight as publishes were.
     const result = await timed(atMs, () =>
-      inLanes(Math.ceil(publishers / batchSize), async () => {
+      sideBySide(Math.ceil(publishers / batchSize), async () => {
         while (left > 0) {
           const count = Math.min(left, batchSize);
           left -= count;

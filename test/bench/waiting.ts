@@ -1,4 +1,4 @@
-// What it costs to wait: in line at a limit, or for a time far ahead.
+// What it costs to wait: in a limit's wait queue, or for a time far ahead.
 import assert from "node:assert/strict";
 import { count } from "../../lib/replay/format.js";
 import { type Event, runFleet } from "./fleet.js";
@@ -37,14 +37,14 @@ async function clear(size: number, ...rates: Rate[]) {
   for (const start of starts) {
     const own = { atMs: start.atMs, idealMs: 0 };
     for (const [index, { limit, perS, by }] of rates.entries()) {
-      const line = passed[index].get(by?.(start)) ?? [];
-      const before = line.at(-limit);
+      const starts = passed[index].get(by?.(start)) ?? [];
+      const before = starts.at(-limit);
       if (before) {
         assert(own.atMs - before.atMs >= 1000 * perS, `More than ${limit} runs started within ${perS} s.`);
         own.idealMs = Math.max(own.idealMs, before.idealMs + 1000 * perS);
       }
-      line.push(own);
-      passed[index].set(by?.(start), line);
+      starts.push(own);
+      passed[index].set(by?.(start), starts);
     }
     leastMs = Math.max(leastMs, own.idealMs);
   }
@@ -71,10 +71,10 @@ export const WAITING: Record<string, (scale: number) => Promise<Finding[]>> = {
     ];
   },
 
-  async "slow-line"(scale) {
+  async "slow-queue"(scale) {
     const size = Math.ceil(1000 * scale);
     const { messages } = await clear(size, { limit: 1, perS: 60 });
-    return [{ title: `Messages for each event, ${count(size)} in line at 1 a minute`, value: messages, atMost: 4 }];
+    return [{ title: `Messages for each event, ${count(size)} waiting at 1 a minute`, value: messages, atMost: 4 }];
   },
 
   async share(scale) {
@@ -104,7 +104,10 @@ export const WAITING: Record<string, (scale: number) => Promise<Finding[]>> = {
         value: startsPerSecond,
         atLeast: 500,
       },
-      { title: "Runs a second that can both join and leave one line, by its partition's write units", value: ceiling },
+      {
+        title: "Runs a second that can both join and leave one wait queue, by its partition's write units",
+        value: ceiling,
+      },
     ];
   },
 

@@ -99,7 +99,7 @@ async function publishAndRun() {
     }
   };
   const consumers = jobs.map((job) => lambda(app.job(job).consumer, handle(job, workOf(job))));
-  // Each job has four keys. The queues are not empty by then, since lines leave timers behind.
+  // Each job has four keys. The queues are not empty by then, since wait queues leave timers behind.
   await drain(servers.sqs, consumers, () => lastRuns.size === 4 * busy.length);
 }
 
@@ -128,7 +128,7 @@ async function passTheTurn([dear, cheap]) {
   }
 }
 
-/** An hour on, with a set whose publisher died before it announced it, and whose announcement's reply is lost. */
+/** An hour on, with a set whose publisher died before it notified the head, and whose notification's reply is lost. */
 async function heal() {
   const isAnnouncement = ({ Key }) => Key?.pk.S === "ordered#job#=" && Key.sk.S === "set";
   const Key = { pk: { S: "ordered#job#=" }, sk: { S: "set" } };
@@ -221,7 +221,7 @@ const rowCalls = (constructs) => {
   return new Set(calls.flatMap(({ action, keys = [] }) => keys.map((key) => `${action} ${key.split("#")[1]}`)));
 };
 
-test("the run reached dead letters, rejections, parked runs, lines and leftovers", () => {
+test("the run reached dead letters, rejections, parked runs, wait queues and leftovers", () => {
   expect(seen.redriven).toHaveLength(busy.length);
   expect(seen.rejected.records).toHaveLength(1);
   expect(seen.parked).toHaveLength(2);

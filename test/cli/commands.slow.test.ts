@@ -107,7 +107,7 @@ test("inspect and list name the limit that holds a key", async () => {
     await app.travel();
   }
   expect(await outputsOf(app, "inspect job0 b", "list job0")).toEqual([
-    expect.stringContaining("Waits in line at the rate limit of 1 per 1h for each tenant"),
+    expect.stringContaining("Waits in the queue of the rate limit of 1 per 1h for each tenant"),
     expect.stringMatching(/^b .* rateLimit \(1 per 1h for each tenant\)/m),
   ]);
 });

@@ -36,7 +36,7 @@ async function handledBy(t) {
   return t.handled();
 }
 
-function gate() {
+function latch() {
   let open;
   return Object.assign(new Promise((resolve) => (open = resolve)), { open });
 }
@@ -110,7 +110,7 @@ test("concurrent transactions publish exactly what each committed", async () => 
 
 test("scopes that interleave do not mix, with each other or with a plain publish", async () => {
   const t = await timeline(everyEvent);
-  const [first, second] = [gate(), gate()];
+  const [first, second] = [latch(), latch()];
   const scope = (id, ending) => publishAfterCommit(() => publish(t.job, { id }).then(ending));
   const committing = scope("a1", () => first);
   const failing = errorOf(() => scope("b1", () => second.then(rollBack)));
@@ -128,7 +128,7 @@ test.each([
   ["is discarded after a rollback", rollBack, "discarded", []],
 ])("a publish that outlives its scope %s", async (_name, ending, outcome, handled) => {
   const t = await timeline(everyEvent);
-  const later = gate();
+  const later = latch();
   let publishing;
   await errorOf(() =>
     publishAfterCommit(() => {
@@ -142,7 +142,7 @@ test.each([
 
 test("an inner scope that outlives the outer one decides for itself", async () => {
   const t = await timeline(everyEvent);
-  const later = gate();
+  const later = latch();
   let inner;
   await publishAfterCommit(async () => {
     inner = publishAfterCommit(() => publish(t.job, { id: "b1" }).then(() => later));

@@ -96,7 +96,7 @@ test.each([false, true])(
   },
 );
 
-test("a wait of hours, which the engine keeps in its calendar, gives the same runs", async () => {
+test("a wait of hours, which the engine keeps among its scheduled runs, gives the same runs", async () => {
   const debounce = { window: "3h" };
   const events = traffic(13, 3 * 3_600_000, 1000);
   const real = await inTestApp(events, debounce);

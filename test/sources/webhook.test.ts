@@ -134,8 +134,8 @@ test("a body past the limit gets 413 and a GET 405, before the secret is read", 
   expect(await t.post(atLimit, { base64: true })).toBe(202);
 });
 
-test.each([undefined, { valid: false }, "false"])("a verify that returns %o lets nothing in", async (verdict) => {
-  const t = await withWebhook(undefined, { verify: () => verdict });
+test.each([undefined, { valid: false }, "false"])("a verify that returns %o lets nothing in", async (returned) => {
+  const t = await withWebhook(undefined, { verify: () => returned });
   expect([await t.post(bodyOf("a1")), t.faults.requests]).toEqual([503, []]);
   expect(t.logs()).toMatchObject([{ error: { message: expect.stringMatching(/Return true or false/) } }]);
 });

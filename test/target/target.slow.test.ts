@@ -51,7 +51,14 @@ test("the target gets the last payload as its event, and whatever it returns is 
   await publishMany(t.job, [{ id: "é 🎈" }, last]);
   await t.travel("1m");
   const url = "/2015-03-31/functions/pricer/invocations";
-  const facts = { job: "price", key: "é 🎈", id: expect.any(String), attempt: "1", events: "2" };
+  const facts = {
+    job: "price",
+    key: "é 🎈",
+    id: expect.any(String),
+    attempt: "1",
+    events: "2",
+    dueAt: expect.stringMatching(/^\d{4}-.*Z$/),
+  };
   expect(t.calls).toEqual([{ url, event: last, at: 5, ...facts }]);
   expect(t.counters(t.job).succeeded).toBe(1);
 });

@@ -10,7 +10,7 @@ const callsOf = (t) => t.calls.map(({ ids }) => ids.join("+")).join(" ");
 
 describe("failItem in a batch that keeps all", () => {
   /** Handles the events in order, and stops at the first that `howItFails` gives options for. */
-  async function ledger(howItFails, retry) {
+  async function applyInOrder(howItFails, retry) {
     const applied = [];
     const t = await timeline({ ...keepAll({ maxSize: 10 }), retry }, (events, run, t) => {
       for (const event of events) {
@@ -25,18 +25,18 @@ describe("failItem in a batch that keeps all", () => {
   }
 
   test("retries the event, and those behind it come again", async () => {
-    const { t, applied } = await ledger(({ id }, t) => id === "a3" && t.calls.length === 1 && {});
+    const { t, applied } = await applyInOrder(({ id }, t) => id === "a3" && t.calls.length === 1 && {});
     expect([applied, callsOf(t)]).toEqual(["a1 a2 a3 a4 a5", "a1+a2+a3+a4+a5 a3+a4+a5"]);
     expect(t.counters()).toMatchObject({ succeeded: 5, retried: 1 });
   });
 
   test("spends no attempt of those behind it", async () => {
-    const { t, applied } = await ledger(({ id }) => id === "a3" && {}, { attempts: 2 });
+    const { t, applied } = await applyInOrder(({ id }) => id === "a3" && {}, { attempts: 2 });
     expect([applied, t.dead(), t.calls.at(-1).run.attempt]).toEqual(["a1 a2 a4 a5", ["a3"], 1]);
   });
 
   test("goes on at once after a permanent failure", async () => {
-    const { t, applied } = await ledger(({ id }) => id === "a3" && { permanent: true });
+    const { t, applied } = await applyInOrder(({ id }) => id === "a3" && { permanent: true });
     expect([applied, t.dead(), t.calls.map(({ at }) => at)]).toEqual(["a1 a2 a4 a5", ["a3"], [3, 3]]);
   });
 

@@ -209,7 +209,7 @@ describe("retryAfter with all", () => {
 
   test.each([
     ["holds the job's line", { rateLimit: rate }, { all: true }, [120, 120, 120]],
-    ["holds a line for slots", { concurrency: { limit: 5 } }, { all: true }, [120, 120, 120]],
+    ["holds the runs that wait for a slot", { concurrency: { limit: 5 } }, { all: true }, [120, 120, 120]],
     ["holds only the tenant's line", { rateLimit: { ...rate, by } }, { all: true }, [120, 120, 10]],
     ["…also beside a shared limit", { rateLimit: [rate, { ...rate, by }] }, { all: true }, [120, 120, 10]],
     ["is off by default", { rateLimit: rate }, undefined, [120, 10, 10]],

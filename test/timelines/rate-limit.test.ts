@@ -24,7 +24,7 @@ test.each([
   await t.expectSettled();
 });
 
-test("the limit holds when booked runs all come late", async () => {
+test("the limit holds when runs with a reservation all come late", async () => {
   const t = await timeline({ rateLimit: { limit: 3, per: "10s" }, ...once });
   await publishMany(t.job, distinct(18));
   await t.play("pause@15 resume@1000", 1200);

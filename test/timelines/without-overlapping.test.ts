@@ -31,7 +31,7 @@ describe("in one job", () => {
   test.each([
     ["copied", writes("event")],
     ["deleted", ({ command }) => command === "DeleteItem"],
-  ])("a failed event is not lost if it cannot be %s on its way down the line", async (_step, request) => {
+  ])("a failed event is not lost if it cannot be %s on its way to its retry time", async (_step, request) => {
     const t = await timeline(serial, fails("a1", 1));
     await t.play("a1@0 a2@0");
     t.faults.fail(request);
@@ -46,7 +46,7 @@ describe("in one job", () => {
     await t.expectSettled();
   });
 
-  test("a line of failing events costs reads in proportion to its length", async () => {
+  test("a backlog of failing events costs reads in proportion to its length", async () => {
     const t = await timeline({ ...serial, retry: { attempts: 2, backoff: "10m" } }, fails("a1"));
     await publishMany(
       t.job,
@@ -111,7 +111,7 @@ describe("a shared lock", () => {
     expect(t.ran()).toBe("x:a1@0 y:a2@55");
   });
 
-  test("costs a few messages a run, however long the lines", async () => {
+  test("costs a few messages a run, however long the backlogs", async () => {
     const t = await timelineOf({ x: locked, y: locked, z: locked }, takes("10s"));
     const events = times(15, (index) => ({ id: `a${index}` }));
     for (const job of t.jobs) await publishMany(job, events);
