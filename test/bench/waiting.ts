@@ -37,14 +37,14 @@ async function clear(size: number, ...rates: Rate[]) {
   for (const start of starts) {
     const own = { atMs: start.atMs, idealMs: 0 };
     for (const [index, { limit, perS, by }] of rates.entries()) {
-      const starts = passed[index].get(by?.(start)) ?? [];
-      const before = starts.at(-limit);
+      const earlier = passed[index].get(by?.(start)) ?? [];
+      const before = earlier.at(-limit);
       if (before) {
         assert(own.atMs - before.atMs >= 1000 * perS, `More than ${limit} runs started within ${perS} s.`);
         own.idealMs = Math.max(own.idealMs, before.idealMs + 1000 * perS);
       }
-      starts.push(own);
-      passed[index].set(by?.(start), starts);
+      earlier.push(own);
+      passed[index].set(by?.(start), earlier);
     }
     leastMs = Math.max(leastMs, own.idealMs);
   }

@@ -87,8 +87,9 @@ export function wakeFirstWaiter(state: LimitState, limit: Limit, nowMs: number):
   if (!first) return undefined;
   const neededAtMs = Math.max(nowMs, dispatchAtMs(limit, capacityAtMs(state, limit, first.cost)));
   const comesInTime = first.dueAtMs <= neededAtMs + 1000;
-  // The owner of a slot that is still taken will free it, and wake the queue then.
-  const waitsForSlot = limit.perMs === undefined && neededAtMs > nowMs;
+  // The owner of a slot that is still taken will free it, and wake the queue then. Nobody does that when a hold ends.
+  const isFull = capacityAtMs({ ...state, heldUntilMs: undefined }, limit, first.cost) > nowMs;
+  const waitsForSlot = limit.perMs === undefined && isFull;
   if (comesInTime || waitsForSlot) return undefined;
   first.dueAtMs = nowMs;
   return first;
