@@ -82,6 +82,13 @@ describe("abortOnNewer", () => {
       "a1@2! a1+b1@7",
     ],
     ["so does one that keeps all", { ...aborting, ...keepAll() }, heeds, "a1@0 a2@5", "a1@3! a1+a2@8"],
+    [
+      "a full one is not aborted, since the newer event could not join it",
+      { ...aborting, ...keepAll({ maxSize: 2 }) },
+      heeds,
+      "a1@0 a2@0 a3@5",
+      "a1+a2@0 a3@10",
+    ],
     ["a batch that returns has succeeded", { ...aborting, ...keepAll() }, returns, "a1@0 a2@5", "a1@3 a2@8"],
     [
       "a run that starts past maxWait is not aborted",
