@@ -51,7 +51,7 @@ export async function storeWrites(writes: readonly Write[]): Promise<Map<Write, 
 
   const chains = groupBy(writes, chainOf);
   for (let start = 0; start < chains.length; start += ITEMS_PER_NOTIFICATION) {
-    const items: { write: Write; address: Address; added: number }[] = [];
+    const items: { write: Write; outcome: PublishOutcome; address: Address; added: number }[] = [];
 
     await inParallel(chains.slice(start, start + ITEMS_PER_NOTIFICATION), async (chain) => {
       let previous: Stored | undefined;
@@ -62,7 +62,7 @@ export async function storeWrites(writes: readonly Write[]): Promise<Map<Write, 
           await tryFor([write], async (backend) => {
             const { outcome, unnotified } = await put(backend, write.command, newEventOf(write));
             results.set(write, { outcome });
-            if (unnotified) items.push({ ...unnotified, write });
+            if (unnotified) items.push({ ...unnotified, write, outcome });
           });
         }
         previous = results.get(write);
@@ -73,7 +73,7 @@ export async function storeWrites(writes: readonly Write[]): Promise<Map<Write, 
       groupBy(items, ({ write }) => runIdOf(write.command)),
       (ofSet) => {
         const [{ address, write: first }, ...others] = ofSet;
-        const timings = timingsOf(ofSet.map(({ write }) => write));
+        const timings = timingsOf(ofSet.flatMap(({ write, outcome }) => (outcome === "accepted" ? write : [])));
         const added = ofSet.reduce((sum, item) => sum + item.added, 0);
         return tryFor([first, ...others.map(({ write }) => write)], (backend) =>
           notifySet(backend, address, added, timings),

@@ -58,19 +58,14 @@ export function notify(backend: Backend, key: TableKey, notification: Notificati
 }
 
 /**
- * As `notify`, for events of a batch that all have their own times. They open no window, restart none, and end no wait
- * for a retry. In a head where nothing waited, they count as arriving at their time.
+ * As `notify`, for events of a batch that have their own times, or that were refused. It opens no window, restarts
+ * none, and ends no wait for a retry. If nothing waited in the head, that is due at `arrivesAtMs`.
  */
-export function notifyOfTime(
-  backend: Backend,
-  key: TableKey,
-  { token, added, runByMs }: Notification & { runByMs: number },
-) {
-  const setIfMissing = { format: FORMAT, openedBy: token, lastAtMs: runByMs, runByMs };
-  return writeOnce<Head>(backend, key, {
-    token,
-    change: { set: { token, ttl: undefined }, setIfMissing, add: { count: added } },
-  });
+export function notifyWithoutWindow(backend: Backend, key: TableKey, notification: Notification, arrivesAtMs: number) {
+  const { token, added, runByMs } = notification;
+  const setIfMissing = { format: FORMAT, lastAtMs: arrivesAtMs, ...(runByMs && { runByMs, openedBy: token }) };
+  const change = { set: { token, ttl: undefined }, setIfMissing, add: { count: added } };
+  return writeOnce<Head>(backend, key, { token, change });
 }
 
 /**

@@ -20,6 +20,7 @@ test.each([
   ["a backlog loses nothing to a TTL", batch(), undefined, "pause@0 a1@0 b1@900 resume@1800", "a1+b1@1800"],
   ["groups are timed and filled apart", batch({ groupBy: ({ id }) => id[0] }), undefined, "xa1@0 ya1@1 xb1@2 xc1@3", "xa1+xb1+xc1@3 ya1@11"],
   ["a lower version does not replace", { ...batch(), version }, undefined, "a5@0 b1@0 a4@0", "a5+b1@10"],
+  ["a lower version does not restart the window", { ...batch(), version }, undefined, "a5@0 a4@8", "a5@10"],
   ["a lower version does not follow, during the run or after", { ...batch(), version }, slow, "a5@0 a4@15 a3@60 b1@60", "a5@10 b1@70"],
   ["a version outlives its token", { ...batch(), version }, undefined, "a5@0 a4@1000", "a5@10"],
 ])("%s", async (_name, options, handler, script, ran) => {

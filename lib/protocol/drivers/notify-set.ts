@@ -5,43 +5,52 @@ import { type Address, type TableKey, tableKey } from "../../format/address.js";
 import { type Head, isWaiting } from "../../format/rows.js";
 import type { EventTiming } from "../../job/parse-timing.js";
 import { rulesOf } from "../../policies/index.js";
-import { advanceRunBy, keepDue, type Notification, notify, notifyOfTime } from "../head.js";
+import { advanceRunBy, keepDue, type Notification, notify, notifyWithoutWindow } from "../head.js";
 import { rewriteHead } from "../races.js";
 import { dueByTimeAtMs } from "../state.js";
 import { ensureTimer } from "../timers.js";
 
-/** Call it after items have been written, `added` of them new. `timings` are those of their events, oldest first. */
+/** Call it after items have been written, `added` of them new. `timings` are those of the accepted events, oldest first. */
 export async function notifySet(backend: Backend, address: Address, added: number, timings: EventTiming[] = [{}]) {
   const key = tableKey(address);
   const token = backend.runtime.newId();
-  const head = rulesOf(backend.job).batch
-    ? await notifyBatch(backend, key, { token, added }, timings)
+  const { batch } = rulesOf(backend.job);
+  const head = batch
+    ? await notifyBatch(backend, key, { token, added }, timings, batch.windowMs)
     : (await notify(backend, key, { token, added })).row;
   if (isWaiting(head)) await ensureTimer(backend, address, head, token);
 }
 
 /** Events with no time of their own restart the batch's window. The others only set the latest time for its run. */
-async function notifyBatch(backend: Backend, key: TableKey, notification: Notification, timings: EventTiming[]) {
+async function notifyBatch(
+  backend: Backend,
+  key: TableKey,
+  notification: Notification,
+  timings: EventTiming[],
+  jobWindowMs: number,
+) {
   const timesMs = timings.flatMap(({ dueAtMs }) => dueAtMs ?? []);
   const runByMs = timesMs.length > 0 ? timesMs.reduce((a, b) => Math.min(a, b)) : undefined;
   const windowsMs = timings.filter(({ dueAtMs }) => dueAtMs === undefined).map(({ windowMs }) => windowMs);
   // The newest event's window counts. But an event with a window of 0 has made the batch due before the next one came.
   const windowMs = windowsMs.includes(0) ? 0 : windowsMs.at(-1);
 
+  // With only refused events, the item that refused them has a window's time for its own publisher to notify the head.
+  const arrivesAtMs = runByMs ?? backend.runtime.clock.now() + jobWindowMs;
   const head =
-    runByMs !== undefined && windowsMs.length === 0
-      ? (await notifyOfTime(backend, key, { ...notification, runByMs })).row
-      : await restartWindow(backend, key, { ...notification, windowMs, runByMs });
+    windowsMs.length === 0
+      ? (await notifyWithoutWindow(backend, key, { ...notification, runByMs }, arrivesAtMs)).row
+      : await restartWindow(backend, key, { ...notification, windowMs, runByMs }, jobWindowMs);
   // DynamoDB has no minimum. The notification has set the time only if the head had none.
   if (runByMs === undefined || !isWaiting(head) || (head.runByMs ?? 0) <= runByMs) return head;
   return (await advanceRunBy(backend, key, runByMs)) ?? backend.table.get<Head>(key);
 }
 
 /** A batch that has come due stays due. So unless its window is surely still open, the head is read first. */
-async function restartWindow(backend: Backend, key: TableKey, notification: Notification): Promise<Head | undefined> {
+async function restartWindow(backend: Backend, key: TableKey, notification: Notification, jobWindowMs: number) {
   const { job, runtime } = backend;
   const rules = rulesOf(job);
-  const when = cannotBePutOff(rules.batch?.windowMs ?? 0, notification.windowMs, runtime.clock.now());
+  const when = cannotBePutOff(jobWindowMs, notification.windowMs, runtime.clock.now());
   const { row, isStored } = await notify(backend, key, notification, when);
   if (isStored) return row;
 
