@@ -12,6 +12,14 @@ export const digest = defineJob<Notice>({
 export const notify = (notice: Notice, { urgent = false } = {}) =>
   publish(digest, notice, urgent ? { window: "0s" } : undefined);
 
+/** For one email a day: the notice waits until the next 09:00 UTC, whatever the window and maxWait say. */
+export function notifyAtNine(notice: Notice, now = new Date()) {
+  const at = new Date(now);
+  at.setUTCHours(9, 0, 0, 0);
+  if (at <= now) at.setUTCDate(at.getUTCDate() + 1);
+  return publish(digest, notice, { at });
+}
+
 export const handler = handle(digest, async (notices, run) => {
   const response = await fetch(`${process.env.MAIL_URL}/emails`, {
     method: "POST",
