@@ -55,7 +55,7 @@ function waitOf({ backend, head }: Backlog, event: WaitingHead, nowMs: number): 
     case "waiting": {
       const { reason, runnableAtMs: untilMs } = state;
       // The row was written by a clock that is a little ahead of ours.
-      if (reason === "arrival" || reason === "flush") return { reason: "due", untilMs };
+      if (reason === "arrival" || reason === "dueSince") return { reason: "due", untilMs };
       if (reason === "runBy") return { reason: "delay", untilMs };
       // An item with no time of its own waits for its set only behind an event that is to be retried.
       return { reason: reason === "delay" && event !== head ? "retry" : reason, untilMs };

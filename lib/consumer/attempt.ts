@@ -119,11 +119,11 @@ async function startRun(
   };
   // A wait in a wait queue does not count as lateness.
   const latenessMs = Math.max(0, nowMs - Math.max(work.dueAtMs, admitted.permittedAtMs));
-  // An abort is pointless if the newer event could not join the batch. Past the deadline, aborts would starve a busy key.
+  // An abort is pointless if the newer event could not join the batch. Past `maxWait`, aborts would starve a busy key.
   const isFull = rules.isOrdered && opened.length === rules.batch?.maxSize;
   const canBeJoined = !work.hasMore && opened.length === work.events.length && !isFull;
-  const deadlineMs = Math.min(rules.deadlineMs?.(before) ?? 0, before.runByMs ?? Infinity);
-  const isAbortable = backend.job.abortOnNewer && canBeJoined && nowMs < deadlineMs;
+  const abortsUntilMs = Math.min(rules.maxWaitEndMs?.(before) ?? 0, before.runByMs ?? Infinity);
+  const isAbortable = backend.job.abortOnNewer && canBeJoined && nowMs < abortsUntilMs;
   noteStep(backend, message, { type: "started", attempt: facts.attempt, events: facts.events, size: opened.length });
   return { key, latenessMs, call: await callHandler(invocation, opened, facts, scope, isAbortable ? head : undefined) };
 }

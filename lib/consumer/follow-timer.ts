@@ -33,8 +33,8 @@ export async function followTimer(
   let head = headAsRead;
 
   for (let tries = 0; tries < MAX_FOLLOW_TRIES; tries++) {
-    // Only a head that has waited for a limit, a pause or a long delay gets anything but a plain timer.
-    ({ message, head } = await checkPermit(backend, message, head));
+    // Only a head that has waited for a limit, a pause or a long delay gets a permit.
+    if (message.type === "permit") ({ message, head } = await checkPermit(backend, message, head));
     const nowMs = runtime.clock.now();
     const isAllowed = isolation === "alone" || (isolation === "shared" && !(head && hasCrashed(head)));
     const canRunHere = isAllowed && hasTimeToRun(invocation);

@@ -1,4 +1,7 @@
 // The rows that hold a job's events. limiter-rows.ts has those of limits and wait queues.
+//
+// A head is the row that timers watch and that a run takes a lease on. For most policies it also holds the one event
+// that waits. Where several events wait under one head, each is an item, in a row of its own, and together they are a set.
 import type { TableKey } from "./address.js";
 
 /** The format of heads, items and messages. A release ignores the attributes that it does not know. */
@@ -52,13 +55,13 @@ export interface EventRow extends Stored, Order {
   /** How many published events this one stands for. In the head of a set, about how many items are ready. */
   count?: number;
   /**
-   * When the last event arrived. A row has this attribute exactly while something waits in it. The head of a batch whose
-   * events all have their own times has the time of the first of them here.
+   * When the last event arrived. A row has this attribute exactly while something waits in it. In the head of a batch it
+   * can be in the future, if only events that open no window have come: the head is then due at this time.
    */
   lastAtMs?: number;
   /** When the event's source sent it, if it came through the producer. */
   sentAtMs?: number;
-  /** The event's own time, from `at`, `delay` or a backoff. A newer event replaces the time with the event. */
+  /** The event's own time, from `at`, `delay` or a backoff. It counts in place of a window, until a newer event comes. */
   dueAtMs?: number;
   /** How many attempts have failed. */
   attempts?: number;
@@ -83,11 +86,11 @@ export interface Head extends EventRow {
   quietAtMs?: number;
   /** For `unique` until "expired": when the period ends. */
   uniqueUntilMs?: number;
-  /** The head was flushed, or its batch came due, at this time. It stays due, whatever window a newer event brings. */
+  /** The head was flushed, or its batch came due, at this time. It counts in place of any window, but not of `dueAtMs`. */
   dueSinceMs?: number;
   /**
-   * For a batch: the earliest of its events' own times. The event may be gone by then, so a run checks the items before
-   * it takes them.
+   * For a batch: the earliest of its events' own times. It counts if it is before the time that the head has otherwise.
+   * Its event may be gone by then, so a run checks the items before it takes them.
    */
   runByMs?: number;
   /** The end of a hold: a wait that a newer event does not cut short. */
@@ -99,7 +102,7 @@ export interface Head extends EventRow {
 
   /** The token of the first publish since the last claim, which opened the burst. */
   openedBy?: string;
-  /** A new id at every write, except a publish and the recording of a timer. */
+  /** A new id whenever the head is claimed, released, parked, flushed or cancelled, or its recorded timer is forgotten. */
   epoch?: string;
   /** The id of the recorded timer: one that is known to be in SQS. */
   queuedTimer?: string;

@@ -4,7 +4,7 @@ import { type Burst, type Due, onArrival, type Rules } from "./rules.js";
 
 export function debounce({ windowMs, maxWaitMs, leading }: Windowed): Rules {
   const windowEndMs = (burst: Burst) => burst.lastAtMs + (burst.windowMs ?? windowMs);
-  const deadlineMs = ({ firstAtMs }: Burst) => (firstAtMs ?? Infinity) + (maxWaitMs ?? Infinity);
+  const maxWaitEndMs = ({ firstAtMs }: Burst) => (firstAtMs ?? Infinity) + (maxWaitMs ?? Infinity);
   /** The runs of a throttle start at least a window apart, so a key is not quiet until a window after its last start. */
   const isThrottle = leading && (maxWaitMs ?? Infinity) <= windowMs;
   const quietAtMs = (burst: Burst, startMs: number) =>
@@ -17,12 +17,12 @@ export function debounce({ windowMs, maxWaitMs, leading }: Windowed): Rules {
     if (leading && firstAtMs >= lastQuietMs) return onArrival(burst);
 
     const usual: Due =
-      windowEndMs(burst) <= deadlineMs(burst)
+      windowEndMs(burst) <= maxWaitEndMs(burst)
         ? { atMs: windowEndMs(burst), reason: "window" }
-        : { atMs: deadlineMs(burst), reason: "maxWait" };
+        : { atMs: maxWaitEndMs(burst), reason: "maxWait" };
     const isTooSoon = isThrottle && burst.windowMs === undefined && usual.atMs < lastQuietMs;
     return isTooSoon ? { atMs: lastQuietMs, reason: "window" } : usual;
   }
 
-  return { layout: "key", keeps: "last", due, deadlineMs, ...(leading && { quietAtMs }) };
+  return { layout: "key", keeps: "last", due, maxWaitEndMs, ...(leading && { quietAtMs }) };
 }

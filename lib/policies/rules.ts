@@ -18,7 +18,9 @@ export interface DueRules {
   /** For `leading`: from when an event runs at once that follows this burst, whose run starts at `startMs`. */
   quietAtMs?(burst: Burst, startMs: number): number;
   /** When the burst's `maxWait` ends. */
-  deadlineMs?(burst: Burst): number;
+  maxWaitEndMs?(burst: Burst): number;
+  /** Set if the handler gets a list. A batch's run takes along all that wait, and once it is due it stays due. */
+  batch?: { maxSize: number; windowMs: number };
 }
 
 /** All that the engine knows of a policy. */
@@ -26,8 +28,6 @@ export interface Rules extends DueRules {
   layout: Layout;
   /** Which events of a key run. */
   keeps: "last" | "first" | "every";
-  /** Set if the handler gets a list. A batch's run takes along all that wait, and once it is due it stays due. */
-  batch?: { maxSize: number; windowMs: number };
   /** No event of a group may be stored, or handled, before an earlier one. */
   isOrdered?: true;
   /** The runs of one key may overlap. */

@@ -2,7 +2,8 @@
 //
 //   no search    a second failure, or one that would be the last, spends no attempt and starts the probes
 //   probes: n    single events are tried. If one succeeds, the handler's dependencies are up
-//   probes: 0    none did, so this is an outage: the next failure counts for all, and one probe precedes each retry
+//   probes: 0    none did, so this is an outage. The next failure counts for all, and leads to probes: 1, so that one
+//                probe precedes each retry
 //   suspects: 0  the dependencies are up, and the rest run together once more
 //   suspects: n  a bad event is among the next n. Half of them run, until it has failed alone. Then back to 0
 import type { Search } from "../format/rows.js";

@@ -15,6 +15,8 @@ export interface PublishResult {
   outcome: PublishOutcome | "held" | "discarded";
 }
 
+// The write and the timer that this leads to are in `putEvent`, in protocol/drivers/single-event.ts.
+
 /** Publishes one event. Once this resolves, the event is handled, or accounted for by the job's policy. */
 export async function publish<Event, Input>(
   job: Job<Event, Input>,

@@ -14,7 +14,7 @@ import { remembersNoMore } from "./remember.js";
 import { eventAttributes, lifetimeOf, type NewEvent, notOlder } from "./stored-event.js";
 
 /** Makes the event the one that waits in the head, unless it is older than the last or the policy refuses it. */
-export function publish(backend: Backend, key: TableKey, event: NewEvent) {
+export function writeEvent(backend: Backend, key: TableKey, event: NewEvent) {
   const nowMs = backend.runtime.clock.now();
   const { token, order, count, windowMs, redriveOf } = event;
   const admission = redriveOf === undefined ? rulesOf(backend.job).admission?.(nowMs) : undefined;
@@ -53,7 +53,12 @@ export function notify(backend: Backend, key: TableKey, notification: Notificati
   const { token, added, windowMs, runByMs, format = FORMAT } = notification;
   const set = { ...clearedBy("publish"), token, lastAtMs: backend.runtime.clock.now(), windowMs };
   const change = arrival(set, added, format);
-  if (runByMs !== undefined) change.setIfMissing = { ...change.setIfMissing, runByMs };
+  // With no window to wait for, a batch has come due with this very write, by whichever clock.
+  change.setIfMissing = {
+    ...change.setIfMissing,
+    ...(runByMs && { runByMs }),
+    ...(windowMs === 0 && { dueSinceMs: set.lastAtMs }),
+  };
   return writeOnce<Head>(backend, key, { token, change, when });
 }
 
@@ -95,7 +100,7 @@ function arrival(set: Partial<Head>, count: number, format: number): Change<Head
     : { set: { ...set, firstAtMs: undefined, dueSinceMs: undefined }, setIfMissing: opening, add: { count } };
 }
 
-/** The head still waits, and nothing but a publish or a timer's record has written it since it was read. */
+/** The head still waits, and has the epoch that was read. Events may have arrived since. */
 export const sameEpoch = ({ epoch }: Head): Condition => all(present("lastAtMs"), equals("epoch", epoch));
 
 /** Parks a head that nobody has claimed. Returns undefined if the head has changed. */

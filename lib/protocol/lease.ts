@@ -1,18 +1,18 @@
-// The writes of a run: `claim` takes a head's lease, and one of `settle`, `retry`, `continueRun` and `unclaim` gives
-// it back. If the process dies in between, the event is still in the head, and is due again when the lease runs out.
+// The writes of a run: `claim` takes a head's lease, and each of the others gives it back. If the process dies in
+// between, the event is still in the head, and is due again when the lease runs out.
 import type { Backend } from "../aws/backend.js";
 import { all, any, atMost, type Condition, differs, equals, missing, present } from "../aws/expression.js";
-import { type Address, SET_ROW, waitQueueOf } from "../format/address.js";
+import { SET_ROW } from "../format/address.js";
 import type { HeadMessage } from "../format/messages.js";
 import { type CrashProbe, type Head, type HoldReason, isWaiting, ttlAt, type WaitingHead } from "../format/rows.js";
 import { RETENTION_MS } from "../job/limits.js";
-import { rulesOf } from "../policies/index.js";
 import type { Retry } from "../policies/retry.js";
+import { cameDueAtMs, dueSince, timesAfterClaim } from "./batch-timing.js";
 import { withoutEndedFences } from "./fencing.js";
 import { sameEpoch } from "./head.js";
 import { clearedBy } from "./head-attributes.js";
 import { remembersNoMore } from "./remember.js";
-import { dueByTimeAtMs, dueRulesAt, hasCrashed, staysDue } from "./state.js";
+import { dueRulesAt, hasCrashed, isBatchHead, staysDue } from "./state.js";
 import { lifetimeOf } from "./stored-event.js";
 
 export interface Lease {
@@ -44,22 +44,22 @@ export async function claim(
   const rules = dueRulesAt(job, message);
   const nowMs = runtime.clock.now();
   const lease = { id: runtime.newId(), untilMs };
-  const isBatch = isBatchHead(backend, message);
-  const ofBatch = isBatch ? timesAfterClaim(before, nowMs) : {};
+  const times = before.sk === SET_ROW ? timesAfterClaim(before, nowMs) : {};
   const set: Partial<Head> = {
     ...clearedBy("claim"),
     lease: lease.id,
     leaseUntilMs: untilMs,
     epoch: lease.id,
     started: true,
-    ...ofBatch,
-    quietAtMs: rules.quietAtMs?.({ ...before, ...ofBatch }, nowMs),
+    ...times,
+    quietAtMs: rules.quietAtMs?.({ ...before, ...times }, nowMs),
   };
   const hasNoLiveLease = any(missing("lease"), atMost("leaseUntilMs", nowMs));
   // A newer event restarts the window, so the token must be the one that was read. But once `maxWait` has passed, only
   // an event with its own time can put the run off, and asking for the same token would starve a busy key.
   const isStillDue = staysDue(rules, before, nowMs) ? missing("dueAtMs") : equals("token", before.token);
-  const when = all(sameEpoch(before), hasNoLiveLease, !isBatch && isStillDue);
+  // A batch that is due stays due, whatever arrives.
+  const when = all(sameEpoch(before), hasNoLiveLease, !isBatchHead(rules, before) && isStillDue);
 
   // The condition also fails when the SDK repeats a claim that had succeeded, so the head says who has won.
   const head =
@@ -79,16 +79,6 @@ export async function claim(
   return { type: "lost", head: await unclaim(backend, claimed) };
 }
 
-/** A batch's time is used up once it has passed. And if the run crashes, its events must not wait for a future arrival. */
-function timesAfterClaim({ runByMs = Infinity, lastAtMs }: WaitingHead, nowMs: number): Partial<WaitingHead> {
-  return { ...(runByMs <= nowMs && { runByMs: undefined }), ...(lastAtMs > nowMs && { lastAtMs: nowMs }) };
-}
-
-/** A batch that has come due stays due, whatever arrives. */
-function isBatchHead({ job }: Backend, address: Address): boolean {
-  return address.row === SET_ROW && waitQueueOf(address) === undefined && rulesOf(job).batch !== undefined;
-}
-
 /** A crash cannot record itself. So a run that is alone after a crash first writes down which events it will try. */
 export async function writeCrashProbe({ table }: Backend, { head, lease }: Claim, probe: Omit<CrashProbe, "lease">) {
   await table.update<Head>(head, { set: { crashProbe: { ...probe, lease: lease.id } } }, equals("lease", lease.id));
@@ -96,7 +86,7 @@ export async function writeCrashProbe({ table }: Backend, { head, lease }: Claim
 
 /** What a run leaves in its head, whichever write ends it. */
 export interface Release extends Pick<Head, "crashed" | "failures" | "cursor" | "search"> {
-  /** What to subtract from the head's count. */
+  /** What to subtract from the head's count. It is negative if a set has more items ready than its head knew. */
   consumed: number;
   /** The tokens of the events that reached the handler. */
   ranTokens: string[];
@@ -127,15 +117,22 @@ export function settle(backend: Backend, claim: Claim, release: Release) {
   ]);
 }
 
-/** This is where tokens are compared. Without it, the end of a run would remove an event that came during the run. */
+/** This is how the end of a run notices an event that came during the run. Without it, that event would be removed. */
 const hasNoNewerEvent = ({ head }: Claim): Condition => equals("token", head.token);
 
-/** What was claimed runs again at `next.dueAtMs`, unless a newer event has replaced it. */
-export function retry(backend: Backend, claim: Claim, release: Release, next: Retry | { dueAtMs: number }) {
-  // Events of a batch that have their own times bring no run that the retry could go along with.
+/** The head's event has failed, and runs again after its backoff, unless a newer event has replaced it. */
+export function retry(backend: Backend, claim: Claim, release: Release, next: Retry) {
+  return endClaim(backend, claim, release, [{ when: hasNoNewerEvent(claim), set: next }]);
+}
+
+/**
+ * Something still waits under the head, which is due at `dueAtMs`, or at once without it. If a newer event has come,
+ * its time counts instead, and its run finds what else waits.
+ */
+export function releaseUntil(backend: Backend, claim: Claim, release: Release, dueAtMs: number | undefined) {
+  // But what waits cannot wait for newer events of a batch that all have their own times, which may be far off.
   const hasOnlyOwnTimes = all(present("runByMs"), missing("firstAtMs"), missing("dueSinceMs"));
-  const when = any(hasNoNewerEvent(claim), isBatchHead(backend, claim.message) && hasOnlyOwnTimes);
-  return endClaim(backend, claim, release, [{ when, set: next }]);
+  return endClaim(backend, claim, release, [{ when: any(hasNoNewerEvent(claim), hasOnlyOwnTimes), set: { dueAtMs } }]);
 }
 
 export interface Continuing {
@@ -161,28 +158,26 @@ export function unclaim(backend: Backend, claim: Claim, parked?: Pick<Head, "par
   const { before, head, message } = claim;
   const { failures, cursor, search, position } = head;
   const release = { consumed: 0, ranTokens: [], failures, cursor, search, crashed: hasCrashed(before) || undefined };
-  const burst = {
-    ...burstOf(before),
-    ...(head.runByMs === undefined && before.runByMs && { runByMs: before.runByMs }),
-  };
-  // An event that came after the head was read has restarted the window. A batch must stay due all the same.
-  const stillDue = isBatchHead(backend, message)
-    ? dueSince(dueByTimeAtMs(rulesOf(backend.job), { ...before, runByMs: undefined }, backend.runtime.clock.now()))
-    : {};
+  const burst = { ...burstOf(before), ...(!head.runByMs && before.runByMs && { runByMs: before.runByMs }) };
   const asItWas = { ...burst, dueAtMs: before.dueAtMs, started: before.started };
+
+  // A batch must stay due, even if an event has restarted its window since it was read, or it was due for a crash.
+  const rules = dueRulesAt(backend.job, message);
+  const stillDue = dueSince(
+    isBatchHead(rules, before) ? cameDueAtMs(rules, before, backend.runtime.clock.now()) : undefined,
+  );
+  const isDueAsItWas = head.token === before.token && before.claimedToken === undefined;
   const cases = [
-    { when: hasNoNewerEvent(claim), set: head.token === before.token ? asItWas : { ...asItWas, ...stillDue } },
+    { when: hasNoNewerEvent(claim), set: { ...asItWas, ...(!isDueAsItWas && stillDue) } },
     { when: wasNotCancelled(claim), set: { ...burst, ...stillDue } },
   ];
   return endClaim(backend, claim, release, cases, { position, ...parked });
 }
 
-function dueSince(dueSinceMs: number | undefined): Partial<Head> {
-  return dueSinceMs === undefined ? {} : { dueSinceMs, dueAtMs: undefined };
+/** A cancel ends the burst for good. It shows in a head that held its event and no longer does, and not in a set's. */
+function wasNotCancelled({ head }: Claim): Condition | undefined {
+  return head.event === undefined ? undefined : present("event");
 }
-
-/** A cancel ends the burst for good. It shows in a head that held its event, and no longer does. */
-const wasNotCancelled = ({ head }: Claim): Condition => all(head.event !== undefined && present("event"));
 
 /** What the claim removed of the burst. If it were not put back, `maxWait` would start over. */
 function burstOf({ firstAtMs, dueSinceMs }: Head): Partial<Head> {
@@ -199,7 +194,7 @@ const MAX_RAN_TOKENS = { event: 4, set: 16 };
 
 /** What a claim's last write also sets, if the head meets a condition. */
 interface Case {
-  when: Condition;
+  when: Condition | undefined;
   set: Partial<Head>;
 }
 

@@ -1,11 +1,11 @@
 // What a head's attributes mean: whether it waits, until when, and why. All of it is pure.
-import { type Address, waitQueueOf } from "../format/address.js";
+import { type Address, SET_ROW, waitQueueOf } from "../format/address.js";
 import { type Head, type HoldReason, isWaiting, type Parking, type WaitingHead } from "../format/rows.js";
 import type { JobSettings } from "../job/settings.js";
 import { rulesOf } from "../policies/index.js";
 import { type Due, type DueRules, onArrival } from "../policies/rules.js";
 
-export type WaitReason = Due["reason"] | HoldReason | "delay" | "flush" | "runBy";
+export type WaitReason = Due["reason"] | HoldReason | "delay" | "dueSince" | "runBy";
 
 export type State = { name: "settled" } | UnsettledState;
 
@@ -42,20 +42,23 @@ export function stateOf(rules: DueRules, head: Head | undefined, nowMs: number):
 
 /** When the head's events are due, and why then. */
 export function dueOf(rules: DueRules, head: WaitingHead): { atMs: number; reason: WaitReason } {
-  const { dueAtMs, dueSinceMs, runByMs = Infinity, heldUntilMs = 0, heldBy } = head;
+  const { dueAtMs, dueSinceMs, runByMs = Infinity, leaseUntilMs = Infinity, heldUntilMs = 0, heldBy } = head;
   let due: { atMs: number; reason: WaitReason };
   if (dueAtMs !== undefined) due = { atMs: dueAtMs, reason: head.attempts ? "retry" : "delay" };
-  else if (dueSinceMs !== undefined) due = { atMs: dueSinceMs, reason: "flush" };
+  else if (dueSinceMs !== undefined) due = { atMs: dueSinceMs, reason: "dueSince" };
   else due = rules.due(head);
+
+  // These two only concern a batch, and can only bring its run forward. The second is for a run that never ends its
+  // claim: its events were due, and the window of a newer event must not put them off.
   if (runByMs <= due.atMs) due = { atMs: runByMs, reason: "runBy" };
+  const isClaimedBatch = isBatchHead(rules, head) && head.claimedToken !== undefined;
+  if (isClaimedBatch && leaseUntilMs < due.atMs) due = { atMs: leaseUntilMs, reason: "dueSince" };
+
   return heldBy && heldUntilMs > due.atMs ? { atMs: heldUntilMs, reason: heldBy } : due;
 }
 
-/** When a batch came due, if that was by its time and not only because it is full. A hold makes no difference here. */
-export function dueByTimeAtMs(rules: DueRules, head: WaitingHead, nowMs: number): number | undefined {
-  const { atMs } = dueOf(rules, { ...head, count: 0, heldBy: undefined });
-  return atMs <= nowMs ? atMs : undefined;
-}
+/** A batch job can also have heads of other layouts, from before a change of its policy. */
+export const isBatchHead = (rules: DueRules, { sk }: Head): boolean => rules.batch !== undefined && sk === SET_ROW;
 
 /** Whether the head would still be due if another event arrived now, as it is once `maxWait` has passed. */
 export function staysDue(rules: DueRules, head: WaitingHead, nowMs: number): boolean {

@@ -1,9 +1,9 @@
 // When a batch is due: an event's own time, and a batch that has come due.
-import { cancel, publish, publishMany } from "debounce-for";
+import { cancel, defineJob, publish, publishMany } from "debounce-for";
 import { flush, inspect, pause, resume } from "debounce-for/admin";
 import { describe, expect, test } from "vitest";
-import { isWrite } from "../support/faults.js";
-import { START_MS, takes, timeline, times } from "../support/timeline.js";
+import { inNewProcess, isSend, isWrite } from "../support/faults.js";
+import { key, START_MS, takes, timeline, times } from "../support/timeline.js";
 import { expectRan, finish, keepAll, keyIn, play } from "./steps.js";
 
 const timing = { window: "10s", maxWait: "1m", maxSize: 3 };
@@ -11,6 +11,7 @@ const keyed = { batch: timing };
 const KINDS = Object.entries({ "with keys": keyed, "that keeps all": keepAll(timing) });
 const at = (seconds) => ({ at: new Date(START_MS + 1000 * seconds) });
 const isHeadWrite = (request) => isWrite(request) && keyIn(request).sk === "set";
+const isParking = (request) => isHeadWrite(request) && request.UpdateExpression.includes("#parking = ");
 const failsOnce = (_events, _run, t) => t.sleep("5s").then(() => t.calls.length === 1 && Promise.reject("Down"));
 const sizesAt = (t) => t.calls.map(({ ids, at }) => `${ids.length}@${Math.floor(at)}`).join(" ");
 
@@ -26,6 +27,8 @@ describe.each(KINDS)("a batch %s", (_kind, options) => {
     ["gives a whole window to an event that follows one with a time", "a1@0,at=500 b1@100", "a1+b1@110"],
     ["is full once one of its events has no time", "a1@0,at=500 b1@1,at=500 c1@2", "a1+b1+c1@2"],
     ["forgets a time whose event has gone along", "a1@0,at=100 b1@1 c1@50,at=500", "a1+b1@11 c1@500"],
+    ["…also if another event came during that run", "a1@0,at=18 b1@1 c1@12", "a1+b1@11 c1@22", takes("5s")],
+    ["runs the events of a crashed run before a newer event's window", "a1@0,at=100 b1@150", "a1@100 a1+b1@155", (_events, _run, t) => t.calls.length === 1 && t.crash()],
     ["keeps the time of an event that comes during a run", "a1@0 b1@12,at=500", "a1@10 b1@500", takes("5s")],
     ["retries on time although an event with a later time came during the run", "a1@0 b1@12,at=500", "a1@10! a1+b1@25", failsOnce],
     ["…or during the backoff", "a1@0 b1@20,at=500", "a1@10! a1+b1@25", failsOnce],
@@ -60,6 +63,18 @@ describe.each(KINDS)("a batch %s", (_kind, options) => {
     expectRan(t, "a1+b1@10 c1@500");
   });
 
+  test("keeps its times if an event comes while it is being parked for a pause", async () => {
+    const t = await timeline(options, takes("5s"));
+    await play(t, "x1@0 a1@11,at=500");
+    await pause(t.job);
+    t.faults.on(isParking, (send) => play(t, "b1@0,at=500").then(() => send()));
+    await t.until(30);
+    await resume(t.job);
+    await t.until(1000);
+    expectRan(t, "x1@10 a1+b1@500");
+    expect(t.faults.pending()).toBe(0);
+  });
+
   test("can be flushed and inspected while it waits for its time", async () => {
     const t = await timeline(options);
     await play(t, "a1@0,at=9000 b1@0,at=7200", 100);
@@ -84,6 +99,13 @@ describe.each(KINDS)("a batch %s", (_kind, options) => {
     test("after an urgent event", async () => {
       const t = await timeline(options);
       await play(t, "a1@0,window=0s b1@0", 100);
+      expectRan(t, "a1+b1@0");
+    });
+
+    test("after an urgent event from a clock that is ahead", async () => {
+      const t = await timeline(options);
+      await inNewProcess(() => publish(t.job, { id: "a1" }, { window: "0s" }), { aheadMs: 50 });
+      await t.play("b1@0", 100);
       expectRan(t, "a1+b1@0");
     });
 
@@ -125,10 +147,7 @@ describe.each(KINDS)("a batch %s", (_kind, options) => {
       const t = await timeline(options);
       await pause(t.job);
       await t.publish("a1");
-      t.faults.on(
-        (request) => isHeadWrite(request) && request.UpdateExpression.includes("#parking = "),
-        (send) => t.publish("b1").then(() => send()),
-      );
+      t.faults.on(isParking, (send) => t.publish("b1").then(() => send()));
       await t.until(12);
       await resume(t.job);
       await t.until(100);
@@ -162,11 +181,38 @@ test.each([
   ["a key that keeps coming with later times runs at the first", "a1@0,delay=100s a2@50,delay=100s", "a2@100"],
   ["a key that had no time runs by its window", "a1@0 a2@5,at=500", "a2@10"],
   ["the others wait for their own times once the earliest is cancelled", "a1@0,at=100 b1@0,at=7200 c1@0,at=9000 -a@50", "b1+c1@7200"],
-  ["…and once the only event with no time is cancelled", "a1@0 b1@0,at=500 -a@5", "b1@500"],
-])("in a batch with keys, %s", async (_name, script, ran) => {
-  const t = await timeline(keyed);
+  ["the time of a cancelled event cuts no window short", "a1@0,at=5 b1@1 -a@2", "b1@11"],
+  ["a key that comes twice during a run keeps its time", "x1@0 a1@11,at=500 a2@12,at=500 b1@13,at=900", "x1@10 a2+b1@500", takes("5s")],
+  ["…also the key of that run", "a0@0 a1@11,at=500 a2@12,at=900", "a0@10 a2@500", takes("5s")],
+  ["a timed event that replaces a failed one runs at its retry", "a1@0 a2@11,at=500", "a1@10! a2@25", failsOnce],
+  ["the others wait for their own times once the only event with no time is cancelled", "a1@0 b1@0,at=500 -a@5", "b1@500"],
+])("in a batch with keys, %s", async (_name, script, ran, handler) => {
+  const t = await timeline(keyed, handler);
   await play(t, script, 10_000);
   expectRan(t, ran);
+});
+
+test.each([1, 5])(
+  "a handler that schedules its own keys and then throws does not loop, with %i attempts",
+  async (attempts) => {
+    const t = await timeline({ ...keyed, retry: { attempts } }, async (events, _run, t) => {
+      if (t.calls.length < 50) await publishMany(t.job, events, { delay: "1h" });
+      throw new Error("Down");
+    });
+    await t.play("a1@0 b1@0", 35);
+    expect(t.calls.length).toBeLessThan(15);
+  },
+);
+
+test("events that a batch has stored with times keep them once the job is no batch any more", async () => {
+  const t = await timeline({ withoutOverlapping: true });
+  const before = defineJob({ name: t.job.name, key, ...keyed });
+  await publish(before, { id: "a1" }, at(100));
+  await publish(before, { id: "b1" }, at(900));
+  // A consumer that loops with no delay would keep the clock from moving.
+  t.faults.lose((request) => isSend(request) && t.sent().length > 20, Infinity);
+  await t.until(1000);
+  expectRan(t, "a1@100 b1@900");
 });
 
 test("notices for one time cost two writes each, and a few messages in all", async () => {

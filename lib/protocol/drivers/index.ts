@@ -1,4 +1,4 @@
-// The one place that asks which layout a job or a head has.
+// Chooses the driver for a job, or for a head that exists.
 import { type Address, KEY_ROW, SET_ROW } from "../../format/address.js";
 import type { JobSettings } from "../../job/settings.js";
 import { rulesOf } from "../../policies/index.js";

@@ -105,9 +105,9 @@ export function failItem({ table }: Backend, item: Item, retry: Retry, isolates:
   return table.update<Item>(item, { set }, all(equals("token", item.token), present("lastAtMs")));
 }
 
-/** Makes the item's event run alone from now on, unless a newer one has replaced it. */
-export async function isolateItem({ table }: Backend, item: Item): Promise<void> {
-  await table.update<Item>(item, { set: { isolated: true } }, all(equals("token", item.token), present("lastAtMs")));
+/** Makes the item's event run alone from now on. Returns undefined if a newer event has replaced it. */
+export function isolateItem({ table }: Backend, item: Item): Promise<Item | undefined> {
+  return table.update<Item>(item, { set: { isolated: true } }, all(equals("token", item.token), present("lastAtMs")));
 }
 
 /** Ends an item's delay or backoff. */

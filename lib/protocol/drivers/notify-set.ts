@@ -5,9 +5,9 @@ import { type Address, type TableKey, tableKey } from "../../format/address.js";
 import { type Head, isWaiting } from "../../format/rows.js";
 import type { EventTiming } from "../../job/parse-timing.js";
 import { rulesOf } from "../../policies/index.js";
+import { cameDueAtMs } from "../batch-timing.js";
 import { advanceRunBy, keepDue, type Notification, notify, notifyWithoutWindow } from "../head.js";
 import { rewriteHead } from "../races.js";
-import { dueByTimeAtMs } from "../state.js";
 import { ensureTimer } from "../timers.js";
 
 /** Call it after items have been written, `added` of them new. `timings` are those of the accepted events, oldest first. */
@@ -35,7 +35,7 @@ async function notifyBatch(
   // The newest event's window counts. But an event with a window of 0 has made the batch due before the next one came.
   const windowMs = windowsMs.includes(0) ? 0 : windowsMs.at(-1);
 
-  // With only refused events, the item that refused them has a window's time for its own publisher to notify the head.
+  // With only refused events, a settled head waits for a window, in which the publisher of their item usually notifies it.
   const arrivesAtMs = runByMs ?? backend.runtime.clock.now() + jobWindowMs;
   const head =
     windowsMs.length === 0
@@ -55,9 +55,8 @@ async function restartWindow(backend: Backend, key: TableKey, notification: Noti
   if (isStored) return row;
 
   await rewriteHead(backend, row, async (head) => {
-    const dueSinceMs = dueByTimeAtMs(rules, { ...head, runByMs: undefined }, runtime.clock.now());
-    const isWaitOver = dueSinceMs !== undefined && (head.firstAtMs ?? head.dueAtMs) !== undefined;
-    return isWaitOver && head.dueSinceMs === undefined ? keepDue(backend, head, dueSinceMs) : head;
+    const dueSinceMs = cameDueAtMs(rules, head, runtime.clock.now());
+    return dueSinceMs !== undefined && head.dueSinceMs === undefined ? keepDue(backend, head, dueSinceMs) : head;
   });
   // The first token may be fenced by now.
   return (await notify(backend, key, { ...notification, token: runtime.newId() })).row;

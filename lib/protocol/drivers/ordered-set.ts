@@ -31,7 +31,6 @@ async function lastSortedAtMs({ table }: Backend, pk: string): Promise<number> {
 }
 
 const LAYOUT: SetLayout = {
-  isOrdered: true,
   // No event may pass one that waits for its retry.
   endsReading: () => true,
 };

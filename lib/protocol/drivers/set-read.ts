@@ -1,16 +1,16 @@
 // Which of a set's items a run takes.
 import type { Backend } from "../../aws/backend.js";
-import type { Head, Item } from "../../format/rows.js";
+import type { Head, Item, WaitingHead } from "../../format/rows.js";
 import { MAX_BATCH_BYTES, storeBudgetMs } from "../../job/limits.js";
 import { rulesOf } from "../../policies/index.js";
 import { hasOrder } from "../../policies/order.js";
+import type { Rules } from "../../policies/rules.js";
 import { maxRunSize } from "../../policies/search.js";
+import { cameDueAtMs, isBurstWaiting } from "../batch-timing.js";
 import { readItems } from "./items.js";
 
 /** How the three layouts of a set differ in a run. */
 export interface SetLayout {
-  /** No item may run, or be removed, before those ahead of it. */
-  isOrdered?: true;
   /** The sort key after which reading starts. Without it, reading starts at the first item. */
   startsAfter?(head: Head): string | undefined;
   /** Whether a run can take none of the items behind this one, which is not due yet. */
@@ -28,8 +28,14 @@ export interface ReadyItems {
   hasMore: boolean;
   /** When each item is due that was passed over. */
   dueTimesMs: number[];
-  /** Set if a batch's run takes nothing because all its events wait for their own times: how many, and the first time. */
-  notDue?: { count: number; runByMs: number };
+  /** Set if a batch's run takes nothing, because none of its items is a reason to run. */
+  notDue?: {
+    count: number;
+    /** The earliest of their own times, or Infinity. */
+    runByMs: number;
+    /** Some wait for a window that is still open. */
+    burstWaits: boolean;
+  };
 }
 
 /** Half of what a partition takes, since its publishers need the rest. */
@@ -38,24 +44,24 @@ const WRITE_UNITS_PER_MS = 0.5;
 const MS_PER_WRITE = 8;
 
 /** Reads the items that are due: as many as one run may take, and as their results can be stored for in time. */
-export async function readReadyItems(backend: Backend, head: Head, layout: SetLayout): Promise<ReadyItems> {
+export async function readReadyItems(backend: Backend, head: WaitingHead, layout: SetLayout): Promise<ReadyItems> {
   const { job, runtime } = backend;
   const nowMs = runtime.clock.now();
   const budgetMs = storeBudgetMs(job);
-  const { batch } = rulesOf(job);
+  const rules = rulesOf(job);
+  const { batch, isOrdered } = rules;
   const maxItems = Math.min(
     maxRunSize(head.search, batch?.maxSize ?? 1),
-    layout.isOrdered ? budgetMs / MS_PER_WRITE : Infinity,
+    isOrdered ? budgetMs / MS_PER_WRITE : Infinity,
   );
   const maxUnits = Math.min(budgetMs * WRITE_UNITS_PER_MS, MAX_BATCH_BYTES / 1024 + maxItems);
   const items: Item[] = [];
   const dueTimesMs: number[] = [];
   let units = 0;
   let hasMore = false;
-  // The head's times can outlive the events that they came from, which may have been cancelled or taken by an earlier
-  // run. So unless the head is due for good, a batch runs only once an item is found that does not wait for its own time.
-  let isDue = head.dueSinceMs !== undefined;
-  const notDue = { count: 0, runByMs: Infinity };
+  const startsBatch = batch && reasonToRun(rules, head, nowMs);
+  let isDue = false;
+  const notDue = { count: 0, runByMs: Infinity, burstWaits: isBurstWaiting(rules, head, nowMs) };
 
   for await (const item of readItems(backend, head.pk, Math.floor(maxItems) + 1, layout.startsAfter?.(head))) {
     const { dueAtMs = 0 } = item;
@@ -65,10 +71,9 @@ export async function readReadyItems(backend: Backend, head: Head, layout: SetLa
       if (layout.endsReading(item, head, nowMs)) break;
       continue;
     }
-    // An item that has replaced another also stands for that one's time, which only the head knows.
-    if (dueAtMs <= nowMs || (item.count ?? 1) > 1 || item.isolated) isDue = true;
+    isDue ||= !startsBatch || startsBatch(item);
     notDue.count++;
-    notDue.runByMs = Math.min(notDue.runByMs, dueAtMs);
+    if (dueAtMs > nowMs) notDue.runByMs = Math.min(notDue.runByMs, dueAtMs);
 
     units += writeUnitsOf(item);
     const [first] = items;
@@ -80,6 +85,21 @@ export async function readReadyItems(backend: Backend, head: Head, layout: SetLa
   return isDue || items.length === 0
     ? { items, dueTimesMs, hasMore }
     : { items: [], dueTimesMs, hasMore: false, notDue };
+}
+
+/**
+ * The times in a batch's head can outlive the events that they came from, which may have been cancelled or taken along
+ * by an earlier run. So a batch runs only if it has an item for which the returned function holds.
+ */
+function reasonToRun(rules: Rules, head: WaitingHead, nowMs: number): (item: Item) => boolean {
+  const burstWaits = isBurstWaiting(rules, head, nowMs);
+  const isHeadDue = cameDueAtMs(rules, head, nowMs) !== undefined || (head.firstAtMs !== undefined && !burstWaits);
+  return ({ dueAtMs, count = 1, isolated }) => {
+    if (head.dueSinceMs !== undefined || isolated) return true;
+    // An item that has replaced another also stands for that one's time, which only the head knows.
+    if (count > 1 && isHeadDue) return true;
+    return dueAtMs === undefined ? !burstWaits : dueAtMs <= nowMs;
+  };
 }
 
 /** What it costs to remove an item: a unit for each KB of its row, and one for a tombstone. */

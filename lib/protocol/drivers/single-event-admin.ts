@@ -4,7 +4,7 @@ import { KEY_ROW, tableKey } from "../../format/address.js";
 import type { DeadLetter } from "../../format/messages.js";
 import { type Head, isWaiting, type WaitingHead } from "../../format/rows.js";
 import { rulesOf } from "../../policies/index.js";
-import { cancel, endRetryWait, flush, publish } from "../head.js";
+import { cancel, endRetryWait, flush, writeEvent } from "../head.js";
 import { leaveQueue } from "../limiter/wait-queue.js";
 import { rewriteHead } from "../races.js";
 import { CANCELLED_PREFIX, dueOf, isHeldForRetry, isLeased } from "../state.js";
@@ -73,10 +73,10 @@ export async function redriveEvent(
   const isForgotten = !head && deadLetter.row !== KEY_ROW;
   if (isForgotten || (head?.token === deadLetter.token && !isWaiting(head))) {
     if (dryRun) return "redriven";
-    head = (await publish(backend, key, isForgotten ? { ...event, redriveOf: undefined } : event)).row;
+    head = (await writeEvent(backend, key, isForgotten ? { ...event, redriveOf: undefined } : event)).row;
   }
   if (head?.token === deadLetter.token) return "unsettled";
-  // Whoever wrote what waits, an earlier redrive or a newer publish, may have died before sending its timer.
+  // Whoever wrote what waits, an earlier redrive or a newer writeEvent, may have died before sending its timer.
   if (!dryRun && isWaiting(head)) await ensureTimer(backend, deadLetter, head, event.token);
   return head?.token === event.token ? "redriven" : "superseded";
 }

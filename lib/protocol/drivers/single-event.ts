@@ -7,8 +7,8 @@ import { isWaiting, type WaitingHead } from "../../format/rows.js";
 import { rulesOf } from "../../policies/index.js";
 import { hasOrder, isOlder } from "../../policies/order.js";
 import { nextStateOf } from "../../policies/retry.js";
-import { publish } from "../head.js";
-import { type Claim, continueRun, type Release, retry, settle } from "../lease.js";
+import { writeEvent } from "../head.js";
+import { type Claim, continueRun, type Release, releaseUntil, retry, settle } from "../lease.js";
 import { hasCrashed, stateOf } from "../state.js";
 import type { NewEvent } from "../stored-event.js";
 import { ensureTimer } from "../timers.js";
@@ -55,7 +55,7 @@ export const eventDriver: Driver = {
 
 /** A publish is these two steps: write the event and its token into the head, and see that the head has a timer. */
 async function putEvent(backend: Backend, address: Address, event: NewEvent): Promise<PutResult> {
-  const { row: head, isStored } = await publish(backend, tableKey(address), event);
+  const { row: head, isStored } = await writeEvent(backend, tableKey(address), event);
   // Also if the event was refused: it then relies on the one that waits, whose publisher may have died before sending.
   if (isWaiting(head)) await ensureTimer(backend, address, head, event.token);
 
@@ -108,7 +108,7 @@ async function finish(backend: Backend, claim: Claim, event: StoredEvent | undef
   }
   // No dead letter is sent for an event that a newer one has replaced. The newer one stands for it from now on.
   if (next.type === "dead" && !(await sinks.sendDeadLetter(event, next.error))) {
-    return retry(backend, claim, eventStays, { dueAtMs: endedAtMs });
+    return releaseUntil(backend, claim, eventStays, endedAtMs);
   }
   const after = await settle(backend, claim, { ...eventEnds, hadDeadLetter: next.type === "dead" });
   countEnded(sinks.counts, event, next.type);

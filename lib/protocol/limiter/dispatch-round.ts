@@ -10,7 +10,7 @@ import type { PermitMessage } from "../../format/messages.js";
 import type { Head } from "../../format/rows.js";
 import { MAX_DELAY_SECONDS } from "../../job/limits.js";
 import { inParallel } from "../../support/collections.js";
-import { type Claim, retry, settle } from "../lease.js";
+import { type Claim, releaseUntil, settle } from "../lease.js";
 import { delaySeconds } from "../timer-record.js";
 import { refundPermit } from "./admit.js";
 import { changeLimits } from "./limit-store.js";
@@ -68,7 +68,7 @@ export async function dispatchRound(backend: Backend, claim: Claim, queue: strin
   const release = { consumed: 0, ranTokens: [], cursor };
   if (nextRoundAtMs === undefined) return settle(backend, claim, release);
   const latestMs = queue === SCHEDULED_QUEUE ? Infinity : clock.now() + MAX_SLEEP_MS;
-  return retry(backend, claim, release, { dueAtMs: Math.min(nextRoundAtMs, latestMs) });
+  return releaseUntil(backend, claim, release, Math.min(nextRoundAtMs, latestMs));
 }
 
 async function planFor(backend: Backend, head: Head, queue: string): Promise<RoundPlan> {

@@ -1,0 +1,31 @@
+// What is special about the timing of a batch's head: once it is due it stays due, and it has its events' own times.
+// All of it is pure.
+import type { Head, WaitingHead } from "../format/rows.js";
+import type { DueRules } from "../policies/rules.js";
+import { dueOf } from "./state.js";
+
+/**
+ * When a batch came due by its time: by its window, a retry, an event's own time, a flush or a crash. It has not if it
+ * is only full. Nor has it if its head has no reason to wait, as after a run that could not settle it: such a head is
+ * claimed only to look at its items. A hold makes no difference here.
+ */
+export function cameDueAtMs(rules: DueRules, head: WaitingHead, nowMs: number): number | undefined {
+  const lastAtMs = head.firstAtMs === undefined ? Infinity : head.lastAtMs;
+  const { atMs } = dueOf(rules, { ...head, lastAtMs, count: 0, heldBy: undefined });
+  return atMs <= nowMs ? atMs : undefined;
+}
+
+/** Whether a batch has events with no time of their own, whose window is still open and that do not fill it. */
+export function isBurstWaiting(rules: DueRules, head: WaitingHead, nowMs: number): boolean {
+  return head.firstAtMs !== undefined && dueOf(rules, { ...head, runByMs: undefined, heldBy: undefined }).atMs > nowMs;
+}
+
+/** What a claim changes of a set's times. One that has passed is used up, and the set no longer arrives in the future. */
+export function timesAfterClaim({ runByMs = Infinity, lastAtMs }: WaitingHead, nowMs: number): Partial<WaitingHead> {
+  return { ...(runByMs <= nowMs && { runByMs: undefined }), ...(lastAtMs > nowMs && { lastAtMs: nowMs }) };
+}
+
+/** The change that keeps a batch due from that time on, if there is such a time. */
+export function dueSince(dueSinceMs: number | undefined): Partial<Head> {
+  return dueSinceMs === undefined ? {} : { dueSinceMs, dueAtMs: undefined };
+}
