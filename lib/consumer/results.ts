@@ -12,11 +12,11 @@ export function resultsOf(events: Opened[], call: Call, isOrdered: boolean): Map
 
   for (const { stored, event } of events) {
     const own = failedItems.get(event);
+    const result = own ?? ofCall;
     // In an ordered batch the handler may have stopped at a failed item, so nothing is known of the events behind it,
     // unless it has failed those for good as well.
-    if (isBehindFailedItem && !own?.permanent) break;
+    if (isBehindFailedItem && !(result.type === "failed" && result.permanent)) break;
     if (unhandled.has(event)) continue;
-    const result = own ?? ofCall;
     if (result.type === "succeeded" || result.type === "failed") results.set(stored, result);
     if (isOrdered && own) {
       isBehindFailedItem = true;

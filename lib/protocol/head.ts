@@ -134,10 +134,14 @@ export function flushSet({ table, runtime }: Backend, key: TableKey) {
 
 /** Ends the head's hold, and its event's backoff if it has one. A window or a delay stays. Undefined if it has changed. */
 export function endRetryWait({ table, runtime }: Backend, head: Head) {
-  const { attempts, dueAtMs = 0, token } = head;
+  const { attempts, dueAtMs = 0, heldUntilMs = 0, token } = head;
   const nowMs = runtime.clock.now();
   const isInBackoff = attempts !== undefined && dueAtMs > nowMs;
-  const set = { ...NO_HOLD, ...(isInBackoff && { dueAtMs: nowMs }), epoch: runtime.newId() };
+  const set = {
+    ...(heldUntilMs > nowMs && { heldUntilMs: nowMs }),
+    ...(isInBackoff && { dueAtMs: nowMs }),
+    epoch: runtime.newId(),
+  };
   // A newer event may have a delay in place of the backoff.
   return table.update<WaitingHead>(head, { set }, all(sameEpoch(head), isInBackoff && equals("token", token)));
 }

@@ -1,7 +1,7 @@
 import { flushAll } from "debounce-for/admin";
 import { describe, expect, test } from "vitest";
 import { isWrite } from "../support/faults.js";
-import { timeline } from "../support/timeline.js";
+import { START_MS, timeline } from "../support/timeline.js";
 import { expectRan, keepAll, play } from "../timelines/steps.js";
 
 const window = "20s";
@@ -27,7 +27,7 @@ describe.each(Object.entries(POLICIES))("%s", (_name, options) => {
     await t.play("a1@0", 100);
     expect(await flushAll(t.job)).toEqual({ flushed: 1, running: false });
     await t.until(10_000);
-    expect(t.calls.slice(1).map(({ at }) => at)).toEqual([100]);
+    expect(t.calls.slice(1).map(({ at, run }) => [at, (run.dueAt - START_MS) / 1000])).toEqual([[100, 100]]);
     await t.expectSettled();
   });
 

@@ -40,6 +40,15 @@ describe("failItem in a batch that keeps all", () => {
     expect([applied, t.dead(), t.calls.map(({ at }) => at)]).toEqual(["a1 a2 a4 a5", ["a3"], [3, 3]]);
   });
 
+  test("does not keep failPermanently from the events behind it, if it is permanent too", async () => {
+    const t = await timeline(keepAll(), (events, run) => {
+      run.failItem(events[0], new Error("Bad"), { permanent: true });
+      run.failPermanently(new Error("All bad"));
+    });
+    await t.play(stream(3, 0), 100);
+    expect([callsOf(t), t.dead()]).toEqual(["a1+a2+a3", ["a1", "a2", "a3"]]);
+  });
+
   test("counts only the first of several that may be retried", async () => {
     const t = await timeline({ ...keepAll(), retry: { attempts: 1 } }, (events, run, t) => {
       if (t.calls.length === 1) for (const event of events.slice(1)) run.failItem(event, new Error("Bad"));

@@ -122,6 +122,12 @@ describe.each(KINDS)("a batch %s", (_kind, options) => {
       expectRan(t, "a1@10 b1+c1@15");
     });
 
+    test("after an urgent event whose run a newer one aborts", async () => {
+      const t = await timeline({ ...options, abortOnNewer: true }, (_events, run, t) => t.sleep("5s", run.signal));
+      await play(t, "a1@0,window=0s b1@2", 100);
+      expectRan(t, "a1@0! a1+b1@2");
+    });
+
     test("during a backlog", async () => {
       const t = await timeline(options);
       await t.play("pause@0 a1@0 b1@29 resume@30", 100);
@@ -235,6 +241,7 @@ describe("run.dueAt", () => {
     ["each event's own, without overlapping", { withoutOverlapping: true }, "a1@0 a2@1 a3@2,at=3", [0, 1, 3], takes("5s")],
     ["the end of a batch's window", keyed, "a1@0 b1@2.5", [12.5]],
     ["when a batch became full", keyed, "a1@0 b1@1 c1@2.5", [2.5]],
+    ["…by an event with no time", keepAll(timing), "a1@0,at=900 b1@0,at=900 c1@0,at=900 d1@0,at=900 e1@0,at=900 f1@50", [50, 50]],
   ])("is %s", async (_name, options, script, dueS, handler) => {
     const t = await timeline(options, handler);
     await play(t, script, 1000);

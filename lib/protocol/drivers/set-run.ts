@@ -41,12 +41,17 @@ export async function takeItems(backend: Backend, claim: Claim, layout: SetLayou
   };
 }
 
-/** When the run was due. A batch that has come due has that time in its head. Otherwise it is that of its last item. */
+/**
+ * When the run was due. A batch that has come due by its time has that in its head. A full batch was due when its last
+ * item arrived, but not before an event with no time of its own had. Any other set's run is due when its item is.
+ */
 function dueAtMsOf({ job, runtime }: Backend, before: WaitingHead, items: Item[]): number {
   const rules = rulesOf(job);
   const nowMs = runtime.clock.now();
   const itemTimesMs = items.map(({ dueAtMs = Infinity, lastAtMs }) => (dueAtMs <= nowMs ? dueAtMs : lastAtMs));
-  const dueAtMs = (rules.batch && cameDueAtMs(rules, before, nowMs)) ?? Math.max(...itemTimesMs);
+  const dueAtMs =
+    (rules.batch && cameDueAtMs(rules, before, nowMs)) ??
+    Math.max(...itemTimesMs, (rules.batch && before.firstAtMs) ?? 0);
   // It was due no earlier than the end of a crashed run's lease, the end of a hold, or a flush.
   return Math.max(dueAtMs, before.leaseUntilMs ?? 0, before.heldUntilMs ?? 0, before.dueSinceMs ?? 0);
 }
