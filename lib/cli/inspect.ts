@@ -13,7 +13,7 @@ import { safeText } from "./text.js";
 const REASONS: Record<Reason, (time: string, limit?: string) => string> = {
   window: (time) => `Waits for its window to close, at ${time}. Each new event moves that on.`,
   maxWait: (time) => `Waits until ${time}, when maxWait ends the burst.`,
-  delay: (time) => `Waits until ${time}, the time that it or another event of its run was published for.`,
+  delay: (time) => `Waits until ${time}, the time that it was published for, or in a batch the earliest such time.`,
   retry: (time) => `An attempt has failed, so it waits until ${time}.`,
   rateLimit: (time, limit) =>
     `Waits in the queue of the rate limit${limit ? ` of ${limit}` : ""}. When it joined, the limit was full until ${time}.`,

@@ -127,7 +127,7 @@ export interface Head extends EventRow {
   cursor?: string;
   search?: Search;
 
-  /** The owner token at the last claim. A repeated write with this token has nothing left to do. */
+  /** The owner token at the claim of the run under way, until a cancel. A repeated write with it has nothing left to do. */
   claimedToken?: string;
   /** The tokens of the last events that ran, for the same purpose. */
   ranTokens?: string[];

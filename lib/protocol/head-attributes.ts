@@ -46,7 +46,7 @@ const CLEARED_BY: Record<HeadAttribute, Write[]> = {
   // The run under way.
   lease: ["release"],
   leaseUntilMs: ["release"],
-  claimedToken: ["release"],
+  claimedToken: ["release", "cancel"],
   crashProbe: ["release"],
 
   // What one run leaves for the next. A release sets these anew.

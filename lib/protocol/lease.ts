@@ -66,7 +66,7 @@ export async function claim(
     (await table.update<Head>(before, { set, copy: { claimedToken: "token" } }, when)) ??
     (await table.get<Head>(before));
   if (!isWaiting(head) || head.lease !== lease.id) return { type: "lost", head };
-  const { claimedToken = head.token } = head;
+  const { claimedToken = "" } = head;
   const claimed = {
     message: { ...message, token: claimedToken },
     lease,
@@ -75,7 +75,7 @@ export async function claim(
   };
   if (head.token === claimedToken) return { type: "claimed", claim: claimed };
 
-  // We won, but the reply was lost, and a newer event has come since. That event must have its own wait.
+  // We won, but the reply was lost, and a newer event or a cancel has come since. That event must have its own wait.
   return { type: "lost", head: await unclaim(backend, claimed) };
 }
 
@@ -147,7 +147,7 @@ export function continueRun(backend: Backend, claim: Claim, release: Release, { 
   const burst = burstOf(claim.before);
   const cases = [
     { when: hasNoNewerEvent(claim), set: { ...burst, dueAtMs, ...dueSince(dueSinceMs) } },
-    { when: wasNotCancelled(claim), set: { ...burst, ...dueSince(dueSinceMs) } },
+    { when: wasNotCancelled(), set: { ...burst, ...dueSince(dueSinceMs) } },
   ];
   // Under `leading`, the old `quietAtMs` keeps the burst due at once. After an abort, the newer event has its window.
   return endClaim(backend, claim, release, cases, wasAborted ? {} : { quietAtMs });
@@ -169,15 +169,18 @@ export function unclaim(backend: Backend, claim: Claim, parked?: Pick<Head, "par
   const isDueAsItWas = head.token === before.token && before.claimedToken === undefined;
   const cases = [
     { when: hasNoNewerEvent(claim), set: { ...asItWas, ...(!isDueAsItWas && stillDue) } },
-    { when: wasNotCancelled(claim), set: { ...burst, ...stillDue } },
+    { when: wasNotCancelled(), set: { ...burst, ...stillDue } },
   ];
-  return endClaim(backend, claim, release, cases, { position, ...parked });
+  return endClaim(backend, claim, release, cases, {
+    position,
+    heldUntilMs: before.heldUntilMs,
+    heldBy: before.heldBy,
+    ...parked,
+  });
 }
 
-/** A cancel ends the burst for good. It shows in a head that held its event and no longer does, and not in a set's. */
-function wasNotCancelled({ head }: Claim): Condition | undefined {
-  return head.event === undefined ? undefined : present("event");
-}
+/** A cancel that leaves nothing waiting ends the burst for good, so the end of the run must not put that back. */
+const wasNotCancelled = (): Condition => present("claimedToken");
 
 /** What the claim removed of the burst. If it were not put back, `maxWait` would start over. */
 function burstOf({ firstAtMs, dueSinceMs }: Head): Partial<Head> {

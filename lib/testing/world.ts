@@ -2,7 +2,7 @@ import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { createRuntime, currentRuntime, installRuntime } from "../aws/runtime.js";
 import { Table } from "../aws/table.js";
 import type { ConsumerHandler } from "../consumer/handle.js";
-import { timerQueue } from "../format/wiring.js";
+import { deadLetterQueue, timerQueue } from "../format/wiring.js";
 import { CounterBoard } from "../local/counters.js";
 import { createTable, localConfig, startDynamo } from "../local/dynamo-server.js";
 import { jobsOf } from "../local/handlers.js";
@@ -37,6 +37,9 @@ export async function startWorld(handlers: readonly ConsumerHandler[], startMs: 
     handler,
     queue: queues.deliver(timerQueue(wiring.queuePrefix, handler.job.name)),
   }));
+
+  // A virtual queue exists from its first use, and `leftovers` knows a deployed job by its dead-letter queue.
+  for (const job of jobs) queues.deliver(deadLetterQueue(wiring.queuePrefix, job));
 
   const runtime = createRuntime({
     dynamo,

@@ -29,6 +29,13 @@ test("leftovers finds none, since every job of a test app is deployed", async ()
   expect(await leftovers(job)).toEqual([]);
 });
 
+test("…and takes its rejected queue for none either, before any dead letter", async () => {
+  await app.stop();
+  app = await startTestApp([handle(job, () => {})]);
+  await createProducer([job])({ job: "unknown", payload: {} });
+  expect(await leftovers(job)).toEqual([]);
+});
+
 test("dead leaves the letters for the next reader, and sends no message", async () => {
   const [letters, { messagesSent }] = [app.deadLetters(job), app.usage()];
   expect(await dead(job, { limit: 3 })).toMatchObject({ letters: { length: 3 }, unread: 9 });

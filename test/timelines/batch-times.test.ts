@@ -95,6 +95,15 @@ describe.each(KINDS)("a batch %s", (_kind, options) => {
     expect((await t.rows()).filter(({ ttl }) => ttl === undefined)).toEqual([]);
   });
 
+  test("gives the next event its window, if all were cancelled during a run that asks to wait", async () => {
+    const waitsOnce = (_events, run, t) => t.sleep("5s").then(() => t.calls.length === 1 && run.retryAfter("25s"));
+    const t = await timeline(options, waitsOnce);
+    await t.play("a1@0", 11);
+    await cancel(t.job, undefined, { all: true });
+    await t.play("b1@35", 100);
+    expectRan(t, "a1@10 b1@45");
+  });
+
   describe("that has come due stays due", () => {
     test("after an urgent event", async () => {
       const t = await timeline(options);
@@ -238,6 +247,7 @@ describe("run.dueAt", () => {
     ["the end of a backoff", debounce, "a1@0", [10, 25], failsOnce],
     ["the end of a crashed run's lease", {}, "a1@0,at=100", [100, 155], (_event, _run, t) => t.calls.length === 1 && t.crash()],
     ["not moved by a wait at a limit", { rateLimit: { limit: 1, per: "1m" } }, "a1@0 b1@1,at=5", [0, 5]],
+    ["the end of a retryAfter, also after a wait at a limit", { rateLimit: { limit: 1, per: "1m" } }, "a1@0", [0, 25], (_event, run, t) => t.calls.length === 1 && run.retryAfter("25s")],
     ["each event's own, without overlapping", { withoutOverlapping: true }, "a1@0 a2@1 a3@2,at=3", [0, 1, 3], takes("5s")],
     ["the end of a batch's window", keyed, "a1@0 b1@2.5", [12.5]],
     ["when a batch became full", keyed, "a1@0 b1@1 c1@2.5", [2.5]],
