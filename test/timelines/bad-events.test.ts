@@ -129,3 +129,24 @@ describe("an outage does not shatter a batch", () => {
     expect(succeeded.length).toBeLessThan(40);
   });
 });
+
+test("events that are retried alone do not read a whole page each", async () => {
+  const isBad = (event) => numberOf(event) % 2 === 1;
+  const t = await timeline({ batch: { window: "1s", maxSize: 40 } }, (events) => events.some(isBad) && down());
+  await publishAll(t, distinct(40));
+  await t.until(15);
+  expect(t.handled()).toHaveLength(20);
+
+  let rowsRead = 0;
+  const countRows = async (send) => {
+    const reply = await send();
+    rowsRead += reply.output.Count;
+    return reply;
+  };
+  t.faults.on(({ command }) => command === "Query", countRows, Infinity);
+  const callsBefore = t.calls.length;
+  await t.until(3600);
+  const retries = t.calls.length - callsBefore;
+  expect(retries).toBeGreaterThan(20);
+  expect(rowsRead / retries).toBeLessThan(5);
+});

@@ -63,7 +63,7 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
   let isDue = false;
   const notDue = { count: 0, runByMs: Infinity, burstWaits: isBurstWaiting(rules, head, nowMs) };
 
-  for await (const item of readItems(backend, head.pk, Math.floor(maxItems) + 1, layout.startsAfter?.(head))) {
+  for await (const item of readItems(backend, head.pk, firstPageSize(head, maxItems), layout.startsAfter?.(head))) {
     const { dueAtMs = 0 } = item;
     const goesAlong = batch !== undefined && !item.attempts;
     if (dueAtMs > nowMs && !goesAlong) {
@@ -85,6 +85,15 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
   return isDue || items.length === 0
     ? { items, dueTimesMs, hasMore }
     : { items: [], dueTimesMs, hasMore: false, notDue };
+}
+
+/**
+ * How many rows to ask for at first: one more than the run may take, which shows whether more are ready.
+ * A set that keeps failing has events that run alone, and a whole page for each would cost the square of their number.
+ */
+function firstPageSize({ failures = 0 }: Head, maxItems: number): number {
+  const keepsFailing = failures >= 2;
+  return (keepsFailing ? 1 : Math.floor(maxItems)) + 1;
 }
 
 /**
