@@ -23,8 +23,8 @@ export const acceptedAlone = (policy) => accepted(policy, ALONE);
 export const acceptedPairs = (policy) => accepted(policy, PAIRS);
 
 /**
- * Groups of `size` features, such that every accepted pair is in at least one. A group of four holds six pairs, so it
- * takes a sixth of the plays.
+ * Groups of `size` features, such that every accepted pair is in at least one. A group of six holds 15 pairs, so
+ * far fewer plays are needed.
  */
 export function groupsOfPairs(policy, size) {
   const pairs = acceptedPairs(policy);

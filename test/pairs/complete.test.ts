@@ -7,7 +7,8 @@ import { expect, test } from "vitest";
 import { errorOf } from "../support/errors.js";
 import { timeline } from "../support/timeline.js";
 import { FEATURES } from "./features.js";
-import { optionsOf, play } from "./play.js";
+import { jobsOf } from "./options.js";
+import { play } from "./play.js";
 import { ALL } from "./policies.js";
 import { refusalsOf } from "./refusals.js";
 
@@ -81,9 +82,9 @@ async function allThatTheTablesUse() {
   const onUse = (name, args) => addOptions(name, args.at(-1) ?? "");
 
   for (const policy of ALL) {
-    onUse("defineJob", [optionsOf(policy, [])]);
+    onUse("defineJob", jobsOf(policy, []));
     const accepted = Object.keys(FEATURES).filter((name) => refusalsOf(policy, [name]).length === 0);
-    for (const name of accepted) onUse("defineJob", [optionsOf(policy, [name])]);
+    for (const name of accepted) onUse("defineJob", jobsOf(policy, [name]).slice(0, 1));
   }
   // This policy takes every call. Whether a play keeps the rules is for the other files to say.
   for (const [name, { options, inPolicy }] of Object.entries(FEATURES)) {
@@ -106,5 +107,5 @@ test("every option, function and member of run has a row", async () => {
   );
   const used = await allThatTheTablesUse();
   const missing = names.filter((name) => !used.has(name));
-  expect(missing, "add these to test/pairs/features.ts, and their rules to checker.ts").toEqual([]);
+  expect(missing, "add these to test/pairs/features.ts, and what they do to model.ts").toEqual([]);
 });

@@ -1,4 +1,4 @@
-// The second table: everything that can be added to a policy. A row says only what a user would do, and checker.ts
+// The second table: everything that can be added to a policy. A row says only what a user would do, and model.ts
 // knows what must follow. A row may have:
 //
 //   needs       other rows that it builds on
@@ -112,13 +112,14 @@ const PUBLISHING = {
   },
 };
 
+const cancelAll = (letter) => admin.cancel(letter, { all: true });
 const always = (step) => ({ early: step, late: step, running: step, failed: step, idle: step });
 
 const ADMIN = {
   cancel: {
     on: { empty: admin.cancel("a"), early: admin.cancel("c"), running: admin.cancel("a"), failed: admin.cancel("b") },
   },
-  "cancel all": { on: { empty: admin.cancelAll("a"), early: admin.cancelAll("c"), running: admin.cancelAll("a") } },
+  "cancel all": { on: { empty: cancelAll("a"), early: cancelAll("c"), running: cancelAll("a") } },
   flush: { on: { late: admin.flush("a"), running: admin.flush("a"), failed: admin.flush("b") } },
   flushAll: { needs: ["throw"], on: { late: admin.flushAll, failed: admin.flushAll } },
   "pause and resume": { on: { early: admin.pause, later: admin.resume } },

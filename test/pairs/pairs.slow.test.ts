@@ -5,7 +5,7 @@ import { groupsOfPairs } from "./combinations.js";
 import { play } from "./play.js";
 import { ALL } from "./policies.js";
 
-const FEATURES_PER_PLAY = Number(process.env.FEATURES_PER_PLAY ?? 4);
+const FEATURES_PER_PLAY = Number(process.env.FEATURES_PER_PLAY ?? 6);
 
 describe.each(ALL)("%s", (policy) => {
   for (const names of groupsOfPairs(policy, FEATURES_PER_PLAY)) {

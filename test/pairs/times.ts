@@ -22,10 +22,10 @@ export function backoffMs({ retry }, attempts) {
 }
 
 /**
- * When an event is due. It has `due`, if a time of its own, a backoff or a flush has fixed one, and `burst`, if it waits
- * for a window. The earlier of the two counts.
+ * When an event is due. `due` is what a time of its own, a backoff or a flush has fixed, and `burst` is the window
+ * that it waits for, if any. The earlier of the two counts.
  */
-export function dueOf({ due = range(NEVER), burst }) {
+export function dueOf({ due, burst }) {
   if (!burst) return due;
   const closesAtMs = (end) => Math.min(burst.quietAtMs, burst.first[end] + burst.maxWaitMs);
   return range(Math.min(due.earliestMs, closesAtMs("earliestMs")), Math.min(due.latestMs, closesAtMs("latestMs")));
@@ -33,60 +33,58 @@ export function dueOf({ due = range(NEVER), burst }) {
 
 /** Brings an event's time forward. */
 export function dueBy(event, { earliestMs, latestMs }) {
-  const { due = range(NEVER) } = event;
+  const { due } = event;
   event.due = range(Math.min(due.earliestMs, earliestMs), Math.min(due.latestMs, latestMs));
 }
 
+/** It may start at once, and need not. */
+export const mayStart = (event, nowMs) => dueBy(event, range(nowMs, NEVER));
+
 /**
- * Gives a new event its time. `queue` is its key or group, `waiting` has the events that waited there when it came, and
- * `ownAtMs` is from its `delay` or `at`.
+ * Gives a new event its time. `ownAtMs` is from its `delay` or `at`. `waiting` has the events that waited in its queue
+ * when it came, and `replaced` is the one of those whose place it takes.
  */
-export function schedule(event, { options, queue, waiting, nowMs, ownAtMs, ownWindowMs }) {
-  const window = windowOf(options);
+export function schedule(event, { nowMs, ownAtMs, ownWindowMs, waiting, replaced }) {
+  const { queue } = event;
+  const window = windowOf(queue.options);
+  event.maySkipThrottle = ownAtMs !== undefined || ownWindowMs !== undefined;
   event.hasOwnTime = ownAtMs !== undefined;
   if (!window) return dueBy(event, range(ownAtMs ?? nowMs));
 
-  const untried = waiting.filter((other) => other.runs === 0 || other.wasAborted);
-  if (options.batch) {
-    // A batch that has come due stays due.
-    for (const other of untried) {
-      const { earliestMs, latestMs } = dueOf(other);
-      if (earliestMs <= nowMs) dueBy(other, range(earliestMs, latestMs <= nowMs ? latestMs : NEVER));
-    }
-  }
-  // What made the event that it replaces due may hold for this one too.
-  const replaced = untried.find((other) => other.state === "dropped");
-  if (replaced && options.batch) dueBy(event, range(dueOf(replaced).earliestMs <= nowMs ? nowMs : NEVER, NEVER));
-  if (replaced && options.batch && replaced.due)
-    dueBy(event, range(replaced.due.earliestMs, replaced.hasOwnTime ? NEVER : replaced.due.latestMs));
-  if (replaced && !options.batch && !replaced.hasOwnTime && replaced.due && ownAtMs === undefined)
-    dueBy(event, range(replaced.due.earliestMs, NEVER));
+  const inBurst = waiting.filter((other) => other.runs === 0 || other.wasAborted);
+  const previous = inBurst.includes(replaced) ? replaced : undefined;
+  if (queue.options.batch) joinBatch(event, inBurst, previous, nowMs);
+  else replaceDebounced(event, previous, window, nowMs);
+  // It neither opens the window nor restarts it.
+  if (event.hasOwnTime) return dueBy(event, range(ownAtMs));
 
-  // A run that asked for `retryAfter` has not ended its burst.
-  if (ownAtMs === undefined && waiting.some((other) => other.state === "dropped" && other.runs > 0 && !other.backoff)) {
-    dueBy(event, range(nowMs, NEVER));
-  }
-
-  if (ownAtMs !== undefined) {
-    dueBy(event, range(ownAtMs));
-    // In a batch it neither opens the window nor restarts it.
-    if (options.batch) event.burst = replaced?.burst;
-    else {
-      event.openedAtMs = replaced?.burst?.first.earliestMs ?? replaced?.openedAtMs ?? nowMs;
-      queue.quiet = range(queue.quiet.earliestMs, nowMs + window.windowMs);
-      queue.quiet.earliestMs = Math.min(queue.quiet.earliestMs, queue.quiet.latestMs);
-    }
-    return;
-  }
-
-  const open = untried.find((other) => other.burst)?.burst;
-  event.burst = open ?? { first: range(replaced?.openedAtMs ?? nowMs, nowMs), maxWaitMs: window.maxWaitMs };
+  const open = inBurst.find((other) => other.burst)?.burst;
+  event.burst = open ?? { first: range(nowMs), maxWaitMs: window.maxWaitMs };
   event.burst.quietAtMs = nowMs + (ownWindowMs ?? window.windowMs);
+  if (queue.hasUnfinishedBurst) mayStart(event, nowMs);
 
   if (window.leading && nowMs >= queue.quiet.earliestMs) {
+    const mustLead = nowMs >= queue.quiet.latestMs && inBurst.length === 0 && !queue.hasUnfinishedBurst;
     event.leads = true;
-    dueBy(event, range(nowMs, nowMs >= queue.quiet.latestMs && untried.length === 0 ? nowMs : NEVER));
+    dueBy(event, range(nowMs, mustLead ? nowMs : NEVER));
   }
   queue.quiet = range(event.burst.quietAtMs);
-  event.hasOwnWindow = ownWindowMs !== undefined;
+}
+
+function joinBatch(event, inBurst, previous, nowMs) {
+  // A batch that has come due stays due, though the new event restarts the window.
+  for (const other of inBurst) {
+    const { earliestMs, latestMs } = dueOf(other);
+    if (earliestMs <= nowMs) dueBy(other, range(earliestMs, latestMs <= nowMs ? latestMs : NEVER));
+  }
+  // The earliest time wins, also if its event has been replaced.
+  if (previous) dueBy(event, previous.due);
+  event.burst = previous?.burst;
+}
+
+function replaceDebounced(event, previous, { windowMs }, nowMs) {
+  // An event with a time of its own may count as a break in the quiet, or not.
+  if (event.hasOwnTime) event.queue.quiet.latestMs = Math.max(event.queue.quiet.latestMs, nowMs + windowMs);
+  // If it replaces one that was leading or flushed, it may be due in that one's place.
+  else if (previous && !previous.hasOwnTime) mayStart(event, previous.due.earliestMs);
 }

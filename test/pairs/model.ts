@@ -1,0 +1,282 @@
+// What the docs say becomes of each event, from its publish to its end. The model knows nothing of the product but the
+// options that a job was given. It judges nothing: checker.ts compares the product with it.
+import { limitsOf } from "./limits.js";
+import { backoffMs, dueBy, dueOf, mayStart, msOf, NEVER, range, schedule } from "./times.js";
+
+export const isWaiting = (event) => event.state === "waiting";
+export const isUnfinished = (event) => event.state === "waiting" || event.state === "running";
+export const keepsOnePerKey = ({ debounce, unique, batch }) => debounce || unique || batch?.keep === "last";
+
+/** A full batch does not wait, unless all of its events have a time. */
+export const isFull = ({ batch }, events) => events.length >= batch?.maxSize && events.some((each) => !each.hasOwnTime);
+
+class Event {
+  /** Then running, and in the end succeeded, dead, dropped or cancelled. */
+  state = "waiting";
+  /** It was a duplicate or outdated, and so was dropped at its publish. */
+  wasTurnedAway = false;
+  /** The accepted event of its key that replaced it, or will if its run does not succeed. */
+  newer = undefined;
+  /** It was cancelled during its run, which goes on. */
+  isCancelled = false;
+  /** How many published events it stands for. */
+  standsFor = 1;
+
+  runs = 0;
+  failures = 0;
+  /** The failures that have spent an attempt for certain. Those in a search for a bad event spend none. */
+  attempts = 0;
+  /** Its last failure allows a dead letter. */
+  mayDie = false;
+  wasAborted = false;
+
+  // See times.ts for these.
+  due = range(NEVER);
+  burst = undefined;
+  backoff = undefined;
+  hasOwnTime = false;
+  /** It has its own timing, or was flushed, or was left behind by a batch. */
+  maySkipThrottle = false;
+
+  constructor(payload, queue, arrivedAtMs) {
+    Object.assign(this, { id: payload.id, key: queue.options.key?.(payload) ?? "", payload, queue, arrivedAtMs });
+  }
+}
+
+/** One key of a job, or one group of a batch. With no policy, each event has a queue of its own. */
+class Queue {
+  /** In the order of their publishes. */
+  events = [];
+  run = undefined;
+  lastStartMs = -NEVER;
+  /** From when a new event would lead. */
+  quiet = range(-NEVER);
+  /** Until when `retryAfter` holds it. */
+  held = range(0);
+  hasFailed = false;
+  /** A run was aborted or asked for `retryAfter`, or an event was cancelled. */
+  wasInterrupted = false;
+  /** The last run asked for `retryAfter`, and so has not ended its burst. */
+  hasUnfinishedBurst = false;
+
+  constructor(options, runKey) {
+    Object.assign(this, { options, runKey });
+  }
+
+  get waiting() {
+    return this.events.filter(isWaiting);
+  }
+}
+
+export class Model {
+  runs = [];
+  /** `{ job, atMs }`, while a job is paused. */
+  pause = undefined;
+  /** `{ run, untilMs }`, for each `retryAfter` with `all`. */
+  holds = [];
+  #queues = new Map();
+
+  /** `now` gives the milliseconds since the start. */
+  constructor(now) {
+    this.now = now;
+  }
+
+  get events() {
+    return [...this.#queues.values()].flatMap((queue) => queue.events);
+  }
+
+  eventsOf = (options) => this.events.filter(({ queue }) => queue.options === options);
+  isIdle = () => !this.events.some(isUnfinished);
+
+  queueOf(options, payload) {
+    const { name, batch, key, debounce, unique, withoutOverlapping } = options;
+    const runKey = (batch ? batch.groupBy : key)?.(payload) ?? "";
+    const id = `${name} ${batch || debounce || unique || withoutOverlapping ? runKey : payload.id}`;
+    if (!this.#queues.has(id)) this.#queues.set(id, new Queue(options, runKey));
+    return this.#queues.get(id);
+  }
+
+  /** Returns the outcomes that `publish` may have. */
+  publish(options, payload, timing) {
+    const queue = this.queueOf(options, payload);
+    const event = new Event(payload, queue, this.now());
+    const reasons = reasonsToTurnAway(event);
+    if (reasons.length > 0) Object.assign(event, { state: "dropped", wasTurnedAway: true });
+    else this.#accept(event, timing);
+    queue.events.push(event);
+    return reasons.length > 0 ? reasons : ["accepted"];
+  }
+
+  /** Returns the outcome that `redrive` must have. */
+  redrive(deadEvent) {
+    const { queue, payload } = deadEvent;
+    deadEvent.wasRedriven = true;
+    if (keepsOnePerKey(queue.options) && acceptedOfKey(deadEvent).at(-1) !== deadEvent) return "superseded";
+    // It does not restart the period of `until: "expired"`, and it goes back to its old position.
+    const event = new Event(
+      payload,
+      queue,
+      queue.options.unique?.until === "expired" ? deadEvent.arrivedAtMs : this.now(),
+    );
+    event.isRedrive = true;
+    this.#accept(event, {});
+    queue.events.splice(queue.events.indexOf(deadEvent) + 1, 0, event);
+    return "redriven";
+  }
+
+  #accept(event, timing) {
+    const { queue } = event;
+    const { waiting, run, options } = queue;
+    const nowMs = this.now();
+    const older = keepsOnePerKey(options) ? acceptedOfKey(event).filter(isUnfinished) : [];
+    const replaced = older.find(isWaiting);
+    for (const each of older) each.newer = event;
+    if (replaced) {
+      replaced.state = "dropped";
+      event.standsFor += replaced.standsFor;
+    }
+    schedule(event, { nowMs, ...timing, waiting, replaced });
+
+    if (run) run.newerAtMs ??= nowMs;
+    // A flush of a batch during its run also covers what arrives before that run ends.
+    if (run?.wasFlushed) Object.assign(event, { due: range(nowMs, event.due.latestMs), maySkipThrottle: true });
+    this.#mayStartIfFull(options, [...queue.waiting, event]);
+  }
+
+  #mayStartIfFull(options, waiting) {
+    if (isFull(options, waiting)) for (const event of waiting) mayStart(event, this.now());
+  }
+
+  cancel(events) {
+    for (const event of events.filter(isUnfinished)) {
+      const { queue } = event;
+      if (isWaiting(event)) event.state = "cancelled";
+      else event.isCancelled = true;
+      queue.wasInterrupted = true;
+      if (queue.run) queue.run.mustAbort = false;
+      if (queue.waiting.length === 0) queue.hasUnfinishedBurst = false;
+    }
+  }
+
+  flush(events) {
+    for (const event of events.filter(isWaiting)) {
+      dueBy(event, range(this.now()));
+      Object.assign(event, { backoff: undefined, maySkipThrottle: true, wasFlushed: true });
+      event.queue.held = range(0);
+    }
+  }
+
+  /** What the run would be. Nothing changes until `start`. */
+  runOf(options, payloads) {
+    const queue = this.queueOf(options, payloads[0]);
+    const events = payloads.flatMap(({ id }) => queue.waiting.find((event) => event.id === id) ?? []);
+    return { queue, events, payloads, startMs: this.now(), limits: limitsOf(options, queue.runKey, payloads) };
+  }
+
+  start(run) {
+    const { queue, events, startMs } = run;
+    // A run past `maxWait` is not aborted, nor is a batch that a newer event could not join.
+    const isInBurst = ({ burst, runs }) => runs === 0 && burst && startMs < burst.first.earliestMs + burst.maxWaitMs;
+    const isWhole = events.length === queue.waiting.length && events.length !== queue.options.batch?.maxSize;
+    run.mustAbort = isWhole && events.every(isInBurst);
+
+    for (const event of events) Object.assign(event, { state: "running", runs: event.runs + 1, wasAborted: false });
+    // What a batch leaves behind may follow at once, and must if it was due.
+    for (const event of queue.options.batch ? queue.waiting : []) {
+      dueBy(event, range(startMs, dueOf(event).latestMs <= startMs ? startMs : NEVER));
+      event.maySkipThrottle = true;
+    }
+    Object.assign(queue, { run, lastStartMs: startMs, hasUnfinishedBurst: false });
+    this.runs.push(run);
+  }
+
+  /** `result.type` is succeeded, threw, TIMEOUT, SUPERSEDED, or the method of `run` that was called. */
+  end(run, result) {
+    const { queue, events } = run;
+    run.endMs = this.now();
+    queue.run = undefined;
+    if (result.type === "succeeded") for (const event of events) event.state = "succeeded";
+    else if (result.type === "retryAfter") this.#retryAfter(run, result);
+    else if (result.type === "SUPERSEDED") this.#abort(run);
+    else if (result.type === "failItem") this.#failItem(run, result);
+    else this.#failAll(run, result.type === "failPermanently");
+  }
+
+  #retryAfter(run, { delay, all }) {
+    const { queue, events, endMs } = run;
+    const untilMs = endMs + msOf(delay);
+    if (all) this.holds.push({ run, untilMs });
+    Object.assign(queue, { held: range(untilMs), wasInterrupted: true });
+    if (events.some((event) => !event.isCancelled)) {
+      queue.hasUnfinishedBurst = true;
+      for (const newer of queue.waiting) if (!newer.hasOwnTime) mayStart(newer, endMs);
+    }
+    for (const event of events) comesAgain(event, { due: range(endMs) });
+  }
+
+  #abort({ queue, events, endMs }) {
+    const newer = queue.waiting.filter((event) => event.runs === 0);
+    const { burst } = newer.find((event) => event.burst) ?? {};
+    const first = events.find((event) => event.burst)?.burst.first;
+    // "Aborts do not restart maxWait": the newer events join the run's burst, and so need not lead.
+    if (burst && first) burst.first = first;
+    for (const event of newer) if (event.leads) event.due.latestMs = NEVER;
+    // The run's events wait for that window too. If the newer ones have only their own times, they wait no longer.
+    const due = burst ? range(NEVER) : range(endMs, Math.max(endMs, ...newer.map((event) => dueOf(event).latestMs)));
+    for (const event of events) comesAgain(event, { due, burst, wasAborted: true });
+    queue.wasInterrupted = true;
+    this.#mayStartIfFull(queue.options, queue.waiting);
+  }
+
+  #failItem({ queue, events, endMs }, { id, permanent }) {
+    const failedIndex = events.findIndex((event) => event.id === id);
+    for (const [index, event] of events.entries()) {
+      if (index === failedIndex) fail(event, endMs, { isPermanent: permanent, isAlone: true });
+      else if (index > failedIndex && queue.options.batch?.keep === "all") comesAgain(event, { due: range(endMs) });
+      else event.state = "succeeded";
+    }
+    queue.hasFailed = true;
+  }
+
+  #failAll({ queue, events, endMs }, isPermanent) {
+    // After a batch's first failure the consumer may be searching for its bad event, which spends no attempts.
+    const maySearch = !isPermanent && queue.options.batch && queue.hasFailed;
+    for (const event of events) fail(event, endMs, { isPermanent, maySearch, isAlone: events.length === 1 });
+    // "A batch job whose runs keep failing makes new events wait for one backoff."
+    if (maySearch) queue.held = range(queue.held.earliestMs, endMs + backoffMs(queue.options, 1));
+    queue.hasFailed = true;
+  }
+}
+
+function comesAgain(event, changes) {
+  const state = event.isCancelled ? "cancelled" : event.newer ? "dropped" : "waiting";
+  Object.assign(event, { state, burst: undefined, backoff: undefined, ...changes });
+}
+
+function fail(event, nowMs, { isPermanent, isAlone, maySearch }) {
+  const { options } = event.queue;
+  const attempts = options.retry?.attempts ?? 31;
+  event.failures++;
+  if (!maySearch) event.attempts++;
+  const earliestMs = maySearch ? nowMs : nowMs + backoffMs(options, event.attempts);
+  const backoff = range(earliestMs, nowMs + backoffMs(options, event.failures));
+  comesAgain(event, { due: backoff, backoff, isPermanent });
+  event.mayDie = isWaiting(event) && (isPermanent || (isAlone && event.failures >= attempts));
+  if (event.mayDie && (isPermanent || event.attempts >= attempts)) event.state = "dead";
+}
+
+const acceptedOfKey = ({ queue, key }) => queue.events.filter((other) => other.key === key && !other.wasTurnedAway);
+
+function reasonsToTurnAway(event) {
+  const { version, unique } = event.queue.options;
+  const earlier = acceptedOfKey(event);
+  const last = earlier.at(-1);
+  const reasons = [];
+  if (version && earlier.some((other) => version(other.payload) > version(event.payload))) reasons.push("outdated");
+  if (unique && last && last.state !== "cancelled" && !last.isCancelled) {
+    const isInPeriod = !unique.for || event.arrivedAtMs < last.arrivedAtMs + msOf(unique.for);
+    const keepsOut = { expired: true, finished: isUnfinished(last), started: isWaiting(last) && last.runs === 0 };
+    if (isInPeriod && keepsOut[unique.until]) reasons.push("duplicate");
+  }
+  return reasons;
+}
