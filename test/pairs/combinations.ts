@@ -4,7 +4,10 @@ import { refusalsOf } from "./refusals.js";
 
 const NAMES = Object.keys(FEATURES);
 const ALONE = NAMES.map((name) => [name]);
-const PAIRS = NAMES.flatMap((first, index) => NAMES.slice(index + 1).map((second) => [first, second]));
+const canCombine = (names) => !names.some((name) => names.includes(FEATURES[name].insteadOf));
+const PAIRS = NAMES.flatMap((first, index) => NAMES.slice(index + 1).map((second) => [first, second])).filter(
+  canCombine,
+);
 
 const isAccepted = (policy, names) => refusalsOf(policy, withNeeds(names)).length === 0;
 
@@ -36,7 +39,9 @@ export function groupsOfPairs(policy, size) {
   for (let group of pairs) {
     if (size > 2 && !unplayed.has(`${group[0]} + ${group[1]}`)) continue;
     while (group.length < size) {
-      const candidates = NAMES.map((name) => [...group, name]).filter((names) => isAccepted(policy, names));
+      const candidates = NAMES.map((name) => [...group, name]).filter(
+        (names) => canCombine(names) && isAccepted(policy, names),
+      );
       const gains = candidates.map(gainOf);
       if (Math.max(...gains) === gainOf(group)) break;
       group = candidates[gains.indexOf(Math.max(...gains))];

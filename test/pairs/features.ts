@@ -2,6 +2,7 @@
 // knows what must follow. A row may have:
 //
 //   needs       other rows that it builds on
+//   insteadOf   a row that gives the same option another value, so the two are no pair
 //   options     options of defineJob. Those of several rows are merged
 //   inPolicy    options that go inside `debounce`, `unique` or `batch`
 //   shares      the option whose lock or bucket a second job also names
@@ -15,7 +16,7 @@ import { expect } from "vitest";
 import { z } from "zod";
 import { errorOf, refusal } from "../support/errors.js";
 import * as admin from "./admin.js";
-import { allBut, BATCHES } from "./policies.js";
+import { allBut, BATCHES, WINDOWED } from "./policies.js";
 
 const tenant = (event) => event.tenant;
 const publishNew = (id) => (play) => play.publish(play.event(id));
@@ -36,6 +37,8 @@ const OPTIONS = {
   leading: { inPolicy: { leading: true } },
   // As long as the window, so that with `leading` it makes a throttle.
   maxWait: { inPolicy: { maxWait: "20s" } },
+  // It shows after an abort, which must not restart it.
+  "long maxWait": { inPolicy: { maxWait: "40s" }, insteadOf: "maxWait", noEffect: WINDOWED },
   maxSize: { inPolicy: { maxSize: 2 } },
   groupBy: { inPolicy: { groupBy: tenant } },
   for: { inPolicy: { for: "1s" }, on: { midway: publishNew("a7") } },

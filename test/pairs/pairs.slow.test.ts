@@ -7,6 +7,21 @@ import { ALL } from "./policies.js";
 
 const FEATURES_PER_PLAY = Number(process.env.FEATURES_PER_PLAY ?? 6);
 
+/** Combinations that have found a fault. In a larger group, another feature can hide it. */
+const HAVE_FAILED = [
+  ["none", "concurrency.bucket", "retryAfter all", "pause and resume"],
+  ["debounce", "maxWait", "retryAfter", "cancel"],
+  ["debounce", "leading", "maxWait"],
+  ["debounce", "long maxWait", "abortOnNewer"],
+  ["keyed batch", "leading", "maxWait"],
+  ["keyed batch", "maxWait", "cancel", "pause and resume"],
+  ["keep-all batch", "maxWait", "cancel all"],
+  ["keep-all batch", "maxSize", "cancel all"],
+  ["keep-all batch", "maxSize", "groupBy", "timeout"],
+];
+
+for (const [policy, ...names] of HAVE_FAILED) test(`${policy} with ${names.join(" + ")}`, () => play(policy, names));
+
 describe.each(ALL)("%s", (policy) => {
   for (const names of groupsOfPairs(policy, FEATURES_PER_PLAY)) {
     test(`with ${names.join(" + ")}`, () => play(policy, names));

@@ -9,6 +9,7 @@ export const REFUSALS = [
   { policies: RUN_EVERY_EVENT, features: ["version"], reason: /this job runs every event/ },
   { policies: allBut(WINDOWED), features: ["leading"], reason: /leading" is not an option/ },
   { policies: allBut(WINDOWED), features: ["maxWait"], reason: /maxWait" is not an option/ },
+  { policies: allBut(WINDOWED), features: ["long maxWait"], reason: /maxWait" is not an option/ },
   { policies: allBut(BATCHES), features: ["maxSize"], reason: /maxSize" is not an option/ },
   { policies: allBut(BATCHES), features: ["groupBy"], reason: /groupBy" is not an option/ },
   { policies: allBut(UNIQUES), features: ["for"], reason: /for" is not an option/ },
