@@ -59,7 +59,10 @@ export async function flushAll(play) {
   play.recorder.note(`flushAll: ${JSON.stringify(await play.api.flushAll(play.job, longWork()))}`);
   const waiting = eventsOf(play).filter(isWaiting);
   play.model.flush(waiting.filter((event) => event.runs > 0 && !event.wasAborted));
-  for (const { queue } of waiting) queue.held = range(0);
+  for (const { queue } of waiting) {
+    if (queue.held.latestMs > play.model.now()) queue.flushedAtMs = play.model.now();
+    queue.held = range(0);
+  }
 }
 
 export async function pause({ api, job, model, recorder }) {
@@ -161,7 +164,7 @@ async function leaveBehind(name, payload) {
 
 export async function clearLeftover({ api, job, event }) {
   await leaveBehind("removed", event("f1"));
-  expect(await api.leftovers(job, longWork())).toMatchObject([{ name: "removed", waiting: 1 }]);
+  expect(await api.leftovers(job, longWork())).toContainEqual({ name: "removed", waiting: 1, queues: [] });
   expect(await api.clearLeftover(job, "removed", longWork())).toMatchObject({ waiting: 1 });
 }
 

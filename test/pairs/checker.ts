@@ -63,7 +63,17 @@ export const WHEN_A_RUN_STARTS = {
     const isExact = !queue.hasFailed && !queue.wasInterrupted && !queue.options.unique;
     return isExact ? facts.events === sum(events.map((event) => event.standsFor)) : facts.events >= events.length;
   },
-  "run.dueAt is when the run was due": (run) => run.dueAtMs >= earliestDueMs(run) && run.dueAtMs <= run.startMs,
+  "run.dueAt is not before the run was due": (run) => {
+    // A run may carry on from an earlier one, or stand for an event that was due when it was replaced.
+    const inherited = [run.queue.unfinishedDueAtMs, ...run.queue.waiting.map((event) => event.replacedDueAtMs)];
+    return run.dueAtMs >= Math.min(earliestDueMs(run), ...inherited);
+  },
+  "run.dueAt is not before the end of a retryAfter": ({ queue, dueAtMs }) => dueAtMs >= queue.held.earliestMs,
+  "run.dueAt leaves out a wait at a limit, a lock or a pause": ({ queue, events, dueAtMs, startMs }) => {
+    const { isThrottle, windowMs } = windowOf(queue.options) ?? {};
+    const waits = [queue.held.latestMs, queue.flushedAtMs, isThrottle ? queue.lastStartMs + windowMs : 0];
+    return dueAtMs <= Math.min(startMs, Math.max(...waits, ...events.map((event) => dueOf(event).latestMs)));
+  },
   "an event keeps its own idempotency key": ({ events, ids, facts }, model) => {
     const idsOfEvent = (event) => model.runs.flatMap((run) => run.ids[run.events.indexOf(event)] ?? []);
     const isOwn = (event, id) =>
@@ -143,7 +153,7 @@ function isReady(event, model) {
   if (nowMs < dueOf(event).latestMs && !isInFullBatch) return false;
   if (nowMs < held.latestMs || model.pause?.job === options.name) return false;
   // "Later events wait behind a failing one."
-  if (options.batch?.keep === "all" && nowMs < waiting[0].backoff?.latestMs) return false;
+  if (options.batch?.keep === "all" && waiting[0].backoff && nowMs < dueOf(waiting[0]).latestMs) return false;
 
   const { isThrottle, windowMs } = windowOf(options) ?? {};
   const isThrottled = isThrottle && event.runs === 0 && !event.hasOwnTime && !event.wasFlushed && !isInFullBatch;

@@ -1,7 +1,7 @@
 // What the docs say becomes of each event, from its publish to its end. The model knows nothing of the product but the
 // options that a job was given. It judges nothing: checker.ts compares the product with it.
 import { limitsOf } from "./limits.js";
-import { backoffMs, dueBy, dueOf, mayStart, msOf, NEVER, range, schedule } from "./times.js";
+import { backoffMs, dueBy, dueOf, mayStart, msOf, NEVER, range, schedule, windowOf } from "./times.js";
 
 export const isWaiting = (event) => event.state === "waiting";
 export const isUnfinished = (event) => event.state === "waiting" || event.state === "running";
@@ -29,11 +29,14 @@ class Event {
   /** Its last failure allows a dead letter. */
   mayDie = false;
   wasAborted = false;
+  /** When an event that it replaced had come due, if one had. */
+  replacedDueAtMs = NEVER;
 
   // See times.ts for these.
   due = range(NEVER);
   burst = undefined;
   backoff = undefined;
+  putOffBy = undefined;
   hasOwnTime = false;
   /** It has its own timing, or was flushed, or was left behind by a batch. */
   maySkipThrottle = false;
@@ -58,6 +61,11 @@ class Queue {
   wasInterrupted = false;
   /** The last run asked for `retryAfter`, and so has not ended its burst. */
   hasUnfinishedBurst = false;
+  /** The `dueAt` of the last run, unless that left nothing of its burst. */
+  unfinishedDueAtMs = NEVER;
+  flushedAtMs = 0;
+  /** A burst that goes on although its events were cancelled. */
+  cancelledBurst = undefined;
 
   constructor(options, runKey) {
     Object.assign(this, { options, runKey });
@@ -134,6 +142,8 @@ export class Model {
     if (replaced) {
       replaced.state = "dropped";
       event.standsFor += replaced.standsFor;
+      const { earliestMs } = dueOf(replaced);
+      event.replacedDueAtMs = Math.min(replaced.replacedDueAtMs, earliestMs <= nowMs ? earliestMs : NEVER);
     }
     schedule(event, { nowMs, ...timing, waiting, replaced });
 
@@ -148,7 +158,8 @@ export class Model {
   }
 
   cancel(events) {
-    for (const event of events.filter(isUnfinished)) {
+    const cancelled = events.filter(isUnfinished);
+    for (const event of cancelled) {
       const { queue } = event;
       if (isWaiting(event)) event.state = "cancelled";
       else event.isCancelled = true;
@@ -156,12 +167,19 @@ export class Model {
       if (queue.run) queue.run.mustAbort = false;
       if (queue.waiting.length === 0) queue.hasUnfinishedBurst = false;
     }
+    // Only a cancel that empties a set ends its burst. The events of a run under way are still in the set.
+    for (const { queue, burst, state } of cancelled) {
+      const isEmpty = !queue.events.some((event) => isUnfinished(event) && !event.isCancelled && !event.newer);
+      if (isEmpty) queue.cancelledBurst = undefined;
+      else if (queue.options.batch && queue.run && state === "cancelled") queue.cancelledBurst ??= burst;
+    }
   }
 
   flush(events) {
+    for (const { queue } of events.filter(isUnfinished)) queue.flushedAtMs = this.now();
     for (const event of events.filter(isWaiting)) {
       dueBy(event, range(this.now()));
-      Object.assign(event, { backoff: undefined, maySkipThrottle: true, wasFlushed: true });
+      Object.assign(event, { backoff: undefined, putOffBy: undefined, maySkipThrottle: true, wasFlushed: true });
       event.queue.held = range(0);
     }
   }
@@ -186,7 +204,11 @@ export class Model {
       dueBy(event, range(startMs, dueOf(event).latestMs <= startMs ? startMs : NEVER));
       event.maySkipThrottle = true;
     }
-    Object.assign(queue, { run, lastStartMs: startMs, hasUnfinishedBurst: false });
+    // A throttle's key is not quiet until a window after its last start.
+    const { isThrottle, windowMs } = windowOf(queue.options) ?? {};
+    if (isThrottle) queue.quiet.latestMs = Math.max(queue.quiet.latestMs, startMs + windowMs);
+    run.leavesEvents = queue.options.batch && queue.waiting.length > 0;
+    Object.assign(queue, { run, lastStartMs: startMs, hasUnfinishedBurst: false, cancelledBurst: undefined });
     this.runs.push(run);
   }
 
@@ -200,6 +222,10 @@ export class Model {
     else if (result.type === "SUPERSEDED") this.#abort(run);
     else if (result.type === "failItem") this.#failItem(run, result);
     else this.#failAll(run, result.type === "failPermanently");
+
+    const endsBurst =
+      !run.leavesEvents && !events.some(isWaiting) && !["retryAfter", "SUPERSEDED"].includes(result.type);
+    queue.unfinishedDueAtMs = endsBurst ? NEVER : run.dueAtMs;
   }
 
   #retryAfter(run, { delay, all }) {
@@ -223,7 +249,10 @@ export class Model {
     for (const event of newer) if (event.leads) event.due.latestMs = NEVER;
     // The run's events wait for that window too. If the newer ones have only their own times, they wait no longer.
     const due = burst ? range(NEVER) : range(endMs, Math.max(endMs, ...newer.map((event) => dueOf(event).latestMs)));
-    for (const event of events) comesAgain(event, { due, burst, wasAborted: true });
+    for (const event of events) {
+      comesAgain(event, { due, burst, wasAborted: true });
+      if (event.hasOwnTime) mayStart(event, event.ownAtMs);
+    }
     queue.wasInterrupted = true;
     this.#mayStartIfFull(queue.options, queue.waiting);
   }
@@ -250,7 +279,7 @@ export class Model {
 
 function comesAgain(event, changes) {
   const state = event.isCancelled ? "cancelled" : event.newer ? "dropped" : "waiting";
-  Object.assign(event, { state, burst: undefined, backoff: undefined, ...changes });
+  Object.assign(event, { state, burst: undefined, backoff: undefined, putOffBy: undefined, ...changes });
 }
 
 function fail(event, nowMs, { isPermanent, isAlone, maySearch }) {
@@ -260,7 +289,10 @@ function fail(event, nowMs, { isPermanent, isAlone, maySearch }) {
   if (!maySearch) event.attempts++;
   const earliestMs = maySearch ? nowMs : nowMs + backoffMs(options, event.attempts);
   const backoff = range(earliestMs, nowMs + backoffMs(options, event.failures));
-  comesAgain(event, { due: backoff, backoff, isPermanent });
+  const putOffBy = options.batch && event.queue.waiting.find((other) => other.burst)?.burst;
+  comesAgain(event, { due: backoff, backoff, putOffBy, isPermanent });
+  // In a batch, the event that replaces a failing one may run in its place, even if it has a later time of its own.
+  if (options.batch && event.newer?.hasOwnTime) mayStart(event.newer, nowMs);
   event.mayDie = isWaiting(event) && (isPermanent || (isAlone && event.failures >= attempts));
   if (event.mayDie && (isPermanent || event.attempts >= attempts)) event.state = "dead";
 }

@@ -25,10 +25,16 @@ export function backoffMs({ retry }, attempts) {
  * When an event is due. `due` is what a time of its own, a backoff or a flush has fixed, and `burst` is the window
  * that it waits for, if any. The earlier of the two counts.
  */
-export function dueOf({ due, burst }) {
+export function dueOf({ due, burst, putOffBy }) {
+  // In a batch, a retry that has not come due waits for the window of a newer event.
+  if (putOffBy) return range(due.earliestMs, Math.max(due.latestMs, endOf(putOffBy).latestMs));
   if (!burst) return due;
-  const closesAtMs = (end) => Math.min(burst.quietAtMs, burst.first[end] + burst.maxWaitMs);
-  return range(Math.min(due.earliestMs, closesAtMs("earliestMs")), Math.min(due.latestMs, closesAtMs("latestMs")));
+  const end = endOf(burst);
+  return range(Math.min(due.earliestMs, end.earliestMs), Math.min(due.latestMs, end.latestMs));
+}
+
+function endOf({ first, quietAtMs, maxWaitMs }) {
+  return range(Math.min(quietAtMs, first.earliestMs + maxWaitMs), Math.min(quietAtMs, first.latestMs + maxWaitMs));
 }
 
 /** Brings an event's time forward. */
@@ -49,6 +55,7 @@ export function schedule(event, { nowMs, ownAtMs, ownWindowMs, waiting, replaced
   const window = windowOf(queue.options);
   event.maySkipThrottle = ownAtMs !== undefined || ownWindowMs !== undefined;
   event.hasOwnTime = ownAtMs !== undefined;
+  event.ownAtMs = ownAtMs;
   if (!window) return dueBy(event, range(ownAtMs ?? nowMs));
 
   const inBurst = waiting.filter((other) => other.runs === 0 || other.wasAborted);
@@ -59,7 +66,11 @@ export function schedule(event, { nowMs, ownAtMs, ownWindowMs, waiting, replaced
   if (event.hasOwnTime) return dueBy(event, range(ownAtMs));
 
   const open = inBurst.find((other) => other.burst)?.burst;
-  event.burst = open ?? { first: range(nowMs), maxWaitMs: window.maxWaitMs };
+  const first = range(queue.cancelledBurst?.first.earliestMs ?? nowMs, nowMs);
+  event.burst = open ?? { first, maxWaitMs: window.maxWaitMs };
+  for (const retry of waiting.filter(({ backoff }) => backoff)) {
+    retry.putOffBy = dueOf(retry).latestMs > nowMs ? event.burst : retry.putOffBy && { ...retry.putOffBy };
+  }
   event.burst.quietAtMs = nowMs + (ownWindowMs ?? window.windowMs);
   if (queue.hasUnfinishedBurst) mayStart(event, nowMs);
 
