@@ -10,7 +10,7 @@ const SLOW_SUITES = ["deploy", "runtime", "package", "outbox"];
 const SLOW_FILES = "test/**/*.slow.test.ts";
 
 /** Each of their tests starts and stops its own app, so the files can share a process and load the SDK once. */
-const SHARING_FILES = "test/{consumer,job,policies,producer,replay,timelines}/**/*.test.ts";
+const SHARING_FILES = "test/{consumer,job,pairs,policies,producer,replay,timelines}/**/*.test.ts";
 
 function filesOf(mode: string) {
   if (SLOW_SUITES.includes(mode)) return { include: [`test/${mode}/**/*.test.ts`] };

@@ -1,7 +1,7 @@
 // The rules of docs/guarantees.md and docs/policies.md. Each is a sentence, and a function that is true if it holds.
 import { hasRoom, isCertainlyHeld, limitsOf, usedOf } from "./limits.js";
 import { isFull, isWaiting } from "./model.js";
-import { dueOf, msOf, windowOf } from "./times.js";
+import { dueOf, msOf, NEVER, windowOf } from "./times.js";
 
 /** A run that is due and has room starts within this time. A pause takes effect within it too. */
 const GRACE_MS = 5000;
@@ -71,7 +71,8 @@ export const WHEN_A_RUN_STARTS = {
   "run.dueAt is not before the end of a retryAfter": ({ queue, dueAtMs }) => dueAtMs >= queue.held.earliestMs,
   "run.dueAt leaves out a wait at a limit, a lock or a pause": ({ queue, events, dueAtMs, startMs }) => {
     const { isThrottle, windowMs } = windowOf(queue.options) ?? {};
-    const waits = [queue.held.latestMs, queue.flushedAtMs, isThrottle ? queue.lastStartMs + windowMs : 0];
+    const carriedOn = queue.unfinishedDueAtMs === NEVER ? 0 : queue.unfinishedDueAtMs;
+    const waits = [carriedOn, queue.held.latestMs, queue.flushedAtMs, isThrottle ? queue.lastStartMs + windowMs : 0];
     return dueAtMs <= Math.min(startMs, Math.max(...waits, ...events.map((event) => dueOf(event).latestMs)));
   },
   "an event keeps its own idempotency key": ({ events, ids, facts }, model) => {

@@ -290,7 +290,13 @@ function fail(event, nowMs, { isPermanent, isAlone, maySearch }) {
   const earliestMs = maySearch ? nowMs : nowMs + backoffMs(options, event.attempts);
   const backoff = range(earliestMs, nowMs + backoffMs(options, event.failures));
   const putOffBy = options.batch && event.queue.waiting.find((other) => other.burst)?.burst;
-  comesAgain(event, { due: backoff, backoff, putOffBy, isPermanent });
+  comesAgain(event, {
+    due: backoff,
+    backoff,
+    putOffBy: putOffBy && { ...putOffBy },
+    putOffSinceMs: undefined,
+    isPermanent,
+  });
   // In a batch, the event that replaces a failing one may run in its place, even if it has a later time of its own.
   if (options.batch && event.newer?.hasOwnTime) mayStart(event.newer, nowMs);
   event.mayDie = isWaiting(event) && (isPermanent || (isAlone && event.failures >= attempts));

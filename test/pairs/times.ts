@@ -68,10 +68,11 @@ export function schedule(event, { nowMs, ownAtMs, ownWindowMs, waiting, replaced
   const open = inBurst.find((other) => other.burst)?.burst;
   const first = range(queue.cancelledBurst?.first.earliestMs ?? nowMs, nowMs);
   event.burst = open ?? { first, maxWaitMs: window.maxWaitMs };
-  for (const retry of waiting.filter(({ backoff }) => backoff)) {
-    retry.putOffBy = dueOf(retry).latestMs > nowMs ? event.burst : retry.putOffBy && { ...retry.putOffBy };
-  }
   event.burst.quietAtMs = nowMs + (ownWindowMs ?? window.windowMs);
+  for (const retry of waiting.filter((other) => other.backoff && dueOf(other).latestMs > nowMs)) {
+    retry.putOffSinceMs ??= nowMs;
+    retry.putOffBy = { ...event.burst, first: range(retry.putOffSinceMs) };
+  }
   if (queue.hasUnfinishedBurst) mayStart(event, nowMs);
 
   if (window.leading && nowMs >= queue.quiet.earliestMs) {
