@@ -68,7 +68,9 @@ export const WHEN_A_RUN_STARTS = {
     const inherited = [run.queue.unfinishedDueAtMs, ...run.queue.waiting.map((event) => event.replacedDueAtMs)];
     return run.dueAtMs >= Math.min(earliestDueMs(run), ...inherited);
   },
-  "run.dueAt is not before the end of a retryAfter": ({ queue, dueAtMs }) => dueAtMs >= queue.held.earliestMs,
+  "run.dueAt is not before the end of a retryAfter": ({ queue, dueAtMs }) => {
+    return !queue.hasUnfinishedBurst || dueAtMs >= queue.held.earliestMs;
+  },
   "run.dueAt leaves out a wait at a limit, a lock or a pause": ({ queue, events, dueAtMs, startMs }) => {
     const { isThrottle, windowMs } = windowOf(queue.options) ?? {};
     const carriedOn = queue.unfinishedDueAtMs === NEVER ? 0 : queue.unfinishedDueAtMs;

@@ -1,7 +1,8 @@
 // Plays every two features together, under every policy. To save time, one play has several features, and so several
 // pairs. `FEATURES_PER_PLAY=2` plays each pair by itself, which finds the pair behind a failure.
-import { describe, test } from "vitest";
-import { groupsOfPairs } from "./combinations.js";
+import { describe, expect, test } from "vitest";
+import { acceptedPairs, groupsOfPairs } from "./combinations.js";
+import { withNeeds } from "./features.js";
 import { play } from "./play.js";
 import { ALL } from "./policies.js";
 
@@ -26,6 +27,14 @@ const HAVE_FAILED = [
 ];
 
 for (const [policy, ...names] of HAVE_FAILED) test(`${policy} with ${names.join(" + ")}`, () => play(policy, names));
+
+test("the groups hold every pair", () => {
+  for (const policy of ALL) {
+    const groups = groupsOfPairs(policy, FEATURES_PER_PLAY).map(withNeeds);
+    const isPlayed = (pair) => groups.some((group) => pair.every((name) => group.includes(name)));
+    expect(acceptedPairs(policy).filter((pair) => !isPlayed(pair))).toEqual([]);
+  }
+});
 
 describe.each(ALL)("%s", (policy) => {
   for (const names of groupsOfPairs(policy, FEATURES_PER_PLAY)) {
