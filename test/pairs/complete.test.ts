@@ -79,7 +79,8 @@ async function allThatTheTablesUse() {
       for (const [option, inner] of Object.entries(each)) addOptions(`${name}.${option}`, inner);
     }
   }
-  const onUse = (name, args) => addOptions(name, args.at(-1) ?? "");
+  // The options come last. Without any, the last argument of `publish` is the payload.
+  const onUse = (name, args) => addOptions(name, (name === "publish" ? args[2] : args.at(-1)) ?? "");
 
   for (const policy of ALL) {
     onUse("defineJob", jobsOf(policy, []));
