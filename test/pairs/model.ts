@@ -147,6 +147,10 @@ export class Model {
     }
     schedule(event, { nowMs, ...timing, waiting, replaced });
 
+    // A set that holds a replacing event cannot tell that the event which gave it its time has gone.
+    const gone = queue.events.filter((other) => other.ownAtMs > queue.lastStartMs && !isWaiting(other));
+    for (const { ownAtMs } of options.batch && replaced ? gone : []) mayStart(event, ownAtMs);
+
     if (run) run.newerAtMs ??= nowMs;
     // A flush of a batch during its run also covers what arrives before that run ends.
     if (run?.wasFlushed) Object.assign(event, { due: range(nowMs, event.due.latestMs), maySkipThrottle: true });
@@ -297,8 +301,8 @@ function fail(event, nowMs, { isPermanent, isAlone, maySearch }) {
     putOffSinceMs: undefined,
     isPermanent,
   });
-  // In a batch, the event that replaces a failing one may run in its place, even if it has a later time of its own.
-  if (options.batch && event.newer?.hasOwnTime) mayStart(event.newer, nowMs);
+  // In a batch, the event that replaces a failing one may run at its retry, even if it has a later time of its own.
+  if (options.batch && event.newer?.hasOwnTime) mayStart(event.newer, earliestMs);
   event.mayDie = isWaiting(event) && (isPermanent || (isAlone && event.failures >= attempts));
   if (event.mayDie && (isPermanent || event.attempts >= attempts)) event.state = "dead";
 }
