@@ -174,6 +174,10 @@ export class Model {
     // Only a cancel that empties a set ends its burst. The events of a run under way are still in the set.
     for (const { queue, burst, state } of cancelled) {
       const isEmpty = !queue.events.some((event) => isUnfinished(event) && !event.isCancelled && !event.newer);
+      // A burst that is cancelled before it runs need not count as a break in the quiet.
+      if (isEmpty && burst && state === "cancelled") {
+        queue.quiet = range(Math.min(queue.quiet.earliestMs, burst.quietBefore.earliestMs), queue.quiet.latestMs);
+      }
       if (isEmpty) queue.cancelledBurst = undefined;
       else if (queue.options.batch && queue.run && state === "cancelled") queue.cancelledBurst ??= burst;
     }

@@ -67,7 +67,7 @@ export function schedule(event, { nowMs, ownAtMs, ownWindowMs, waiting, replaced
 
   const open = inBurst.find((other) => other.burst)?.burst;
   const first = range(queue.cancelledBurst?.first.earliestMs ?? nowMs, nowMs);
-  event.burst = open ?? { first, maxWaitMs: window.maxWaitMs };
+  event.burst = open ?? { first, maxWaitMs: window.maxWaitMs, quietBefore: queue.quiet };
   event.burst.quietAtMs = nowMs + (ownWindowMs ?? window.windowMs);
   for (const retry of waiting.filter((other) => other.backoff && dueOf(other).latestMs > nowMs)) {
     retry.putOffSinceMs ??= nowMs;
