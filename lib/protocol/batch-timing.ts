@@ -15,9 +15,10 @@ export function cameDueAtMs(rules: DueRules, head: WaitingHead, nowMs: number): 
   return atMs <= nowMs ? atMs : undefined;
 }
 
-/** Whether a batch has events with no time of their own, whose window is still open and that do not fill it. */
+/** Whether a batch has events with no time of their own, whose window is still open. */
 export function isBurstWaiting(rules: DueRules, head: WaitingHead, nowMs: number): boolean {
-  return head.firstAtMs !== undefined && dueOf(rules, { ...head, runByMs: undefined, heldBy: undefined }).atMs > nowMs;
+  const byWindowAlone = { ...head, count: 0, runByMs: undefined, heldBy: undefined };
+  return head.firstAtMs !== undefined && dueOf(rules, byWindowAlone).atMs > nowMs;
 }
 
 /** What a claim changes of a set's times. One that has passed is used up, and the set no longer arrives in the future. */

@@ -144,13 +144,12 @@ export interface Continuing {
 /** The run has not ended the burst: it was aborted, it called `retryAfter`, or it left items of a set behind. */
 export function continueRun(backend: Backend, claim: Claim, release: Release, { wasAborted, dueSinceMs }: Continuing) {
   const { dueAtMs, quietAtMs } = claim.before;
-  const burst = burstOf(claim.before);
-  const cases = [
+  // Under `leading`, the old `quietAtMs` keeps the burst due at once. After an abort, the newer event has its window.
+  const burst = { ...burstOf(claim.before), ...(!wasAborted && { quietAtMs }) };
+  return endClaim(backend, claim, release, [
     { when: hasNoNewerEvent(claim), set: { ...burst, dueAtMs, ...dueSince(dueSinceMs) } },
     { when: wasNotCancelled(), set: { ...burst, ...dueSince(dueSinceMs) } },
-  ];
-  // Under `leading`, the old `quietAtMs` keeps the burst due at once. After an abort, the newer event has its window.
-  return endClaim(backend, claim, release, cases, wasAborted ? {} : { quietAtMs });
+  ]);
 }
 
 /** The run never reached the handler. The head is put back as it was before the claim, and perhaps `parked`. */

@@ -1,4 +1,6 @@
+import { cancel } from "debounce-for";
 import { describe, expect, test } from "vitest";
+import { timeline } from "../support/timeline.js";
 import { atEachRequest, POLICIES, publishAndDie, rig } from "./rig.js";
 
 const KINDS = Object.keys(POLICIES);
@@ -147,3 +149,13 @@ test("serial: an event is found although its failure moves it to another row mea
     await app.settle();
     expect(app.runs).toEqual([]);
   }));
+
+test("leading: a run whose event is cancelled still ends the quiet, also if it calls retryAfter", async () => {
+  const t = await timeline({ debounce: { window: "20s", leading: true } }, async ({ id }, run, t) => {
+    if (id !== "a1") return;
+    await cancel(t.job, "a");
+    run.retryAfter("1s");
+  });
+  await t.play("a1@0 a2@12", 60);
+  expect(t.ran()).toBe("a1@0 a2@32");
+});

@@ -24,6 +24,9 @@ const HAVE_FAILED = [
   ["keep-all batch", "maxWait", "cancel all"],
   ["keep-all batch", "maxSize", "cancel all"],
   ["keep-all batch", "maxSize", "groupBy", "timeout"],
+  ["keyed batch", "leading", "groupBy", "rateLimit.by", "retryAfter all", "cancel all"],
+  ["withoutOverlapping", "failItem", "flush", "redrive"],
+  ["keyed batch", "maxSize", "retryAfter all", "cancel", "abortOnNewer", "retryAfter", "timeout"],
 ];
 
 for (const [policy, ...names] of HAVE_FAILED) test(`${policy} with ${names.join(" + ")}`, () => play(policy, names));

@@ -21,7 +21,6 @@ import { handle } from "debounce-for/consumer";
 import { startTestApp } from "debounce-for/testing";
 import { currentRuntime } from "../../lib/aws/runtime.js";
 import { FEATURES, withNeeds } from "./features.js";
-import { excusedRules } from "./known-faults.js";
 import { jobsOf } from "./options.js";
 import { Recorder, START_MS } from "./recorder.js";
 
@@ -33,13 +32,11 @@ const MAX_SECONDS = 1500;
  * Rejects if a call is refused or a rule is broken.
  *
  * `hidden` names a feature that the model is told of and the product is not, as if the product ignored it.
- * `excused` lists the rules that may be broken, in place of those in known-faults.ts.
  * `onUse` is given the name and the arguments of each call that the play makes, and each member of `run` that it reads.
  */
-export async function play(policy, names, { hidden, excused, onUse = () => {} } = {}) {
+export async function play(policy, names, { hidden, onUse = () => {} } = {}) {
   const each = new Play(policy, withNeeds(names), hidden, onUse);
   const { recorder } = each;
-  recorder.excused = excused ?? excusedRules(policy, withNeeds(names));
   try {
     await each.play();
     if (recorder.brokenRule) throw new Error(`Broken rule: ${recorder.brokenRule}`);

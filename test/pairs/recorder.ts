@@ -17,7 +17,6 @@ const idsOf = (events) => events.map(({ id }) => id).join(" ");
 export class Recorder {
   /** The first rule that was broken. A handler cannot throw it, since that would only fail its run. */
   brokenRule = undefined;
-  excused = [];
   story = "";
   #reportedDrops = new Map();
 
@@ -30,7 +29,6 @@ export class Recorder {
   }
 
   fail(rule) {
-    if (this.excused.includes(rule)) return;
     if (this.brokenRule === undefined) this.note(`^ This breaks the rule: ${rule}`);
     this.brokenRule ??= rule;
   }

@@ -111,8 +111,9 @@ export function isolateItem({ table }: Backend, item: Item): Promise<Item | unde
 }
 
 /** Ends an item's delay or backoff. */
-export async function flushItem({ table }: Backend, item: EventRow): Promise<void> {
-  await table.update<Item>(item, { set: { dueAtMs: undefined } }, equals("token", item.token));
+export async function flushItem({ table, runtime }: Backend, item: EventRow): Promise<void> {
+  const dueAtMs = Math.min(item.dueAtMs ?? Infinity, runtime.clock.now());
+  await table.update<Item>(item, { set: { dueAtMs } }, all(equals("token", item.token), present("lastAtMs")));
 }
 
 /** Sorts an item under another time. The copy is written first: a crash in between repeats the event, and loses none. */

@@ -61,6 +61,7 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
   let hasMore = false;
   const startsBatch = batch && reasonToRun(rules, head, nowMs);
   let isDue = false;
+  let hasBurstItem = false;
   const notDue = { count: 0, runByMs: Infinity, burstWaits: isBurstWaiting(rules, head, nowMs) };
 
   for await (const item of readItems(backend, head.pk, firstPageSize(head, maxItems), layout.startsAfter?.(head))) {
@@ -71,8 +72,10 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
       if (layout.endsReading(item, head, nowMs)) break;
       continue;
     }
-    isDue ||= !startsBatch || startsBatch(item);
     notDue.count++;
+    // The head's count can be too high, as after a cancel during a run. So only the items show that a batch is full.
+    hasBurstItem ||= item.dueAtMs === undefined;
+    isDue ||= !startsBatch || startsBatch(item) || (hasBurstItem && notDue.count >= batch.maxSize);
     if (dueAtMs > nowMs) notDue.runByMs = Math.min(notDue.runByMs, dueAtMs);
 
     units += writeUnitsOf(item);
@@ -98,7 +101,7 @@ function firstPageSize({ failures = 0 }: Head, maxItems: number): number {
 
 /**
  * The times in a batch's head can outlive the events that they came from, which may have been cancelled or taken along
- * by an earlier run. So a batch runs only if it has an item for which the returned function holds.
+ * by an earlier run. So a batch that is not full runs only if it has an item for which the returned function holds.
  */
 function reasonToRun(rules: Rules, head: WaitingHead, nowMs: number): (item: Item) => boolean {
   const burstWaits = isBurstWaiting(rules, head, nowMs);
