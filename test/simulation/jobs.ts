@@ -6,6 +6,8 @@ export const TIMEOUT_MS = 10_000;
 export const isSet = ({ kind }) => kind === "batch" || kind === "list";
 export const hasWindow = (job) => job.kind === "debounce" || isSet(job);
 export const keepsLast = ({ kind }) => kind === "debounce" || kind === "batch";
+/** Whether a run key's events wait in one row or set. With no policy, each event has a row of its own. */
+export const sharesRowByKey = ({ kind }) => kind !== "each" && kind !== "plain";
 
 /** `deploy` is what a deploy has changed: the window by a `factor`, or the first job's `kind`. */
 export function settingsOf(scenario, index, deploy = {}) {
@@ -61,4 +63,18 @@ export function optionsOf(job) {
     ...(job.isVersioned && { version: (payload) => payload.rank }),
     ...(job.abortOnNewer && { abortOnNewer: true }),
   };
+}
+
+/**
+ * The lock, rates and concurrency limit that a run of this key and tenant counts against. Runs share a limit if its
+ * `name` is the same. Its `place` is as in places.ts.
+ */
+export function limitsOf(job, key, tenant) {
+  const lock = job.isLocked ? [{ limit: 1, perKey: true, bucket: "lock", isLock: true }] : [];
+  return [...job.rates, ...(job.concurrency ? [job.concurrency] : []), ...lock].map((limit) => {
+    const scope = limit.perKey ? `key ${key}` : limit.byTenant ? `tenant ${tenant}` : "all";
+    const owner = limit.bucket ?? job.name;
+    const period = limit.perMs ? `${limit.hasCost ? "cost " : ""}per ${limit.perMs} ms` : "at once";
+    return { ...limit, scope, place: `limit ${owner} ${scope}`, name: `${owner} (${scope}, ${period})` };
+  });
 }

@@ -1,4 +1,5 @@
 // The mapping from a timer queue to its consumer. Each invocation has a container of its own.
+import { placesOfMessage } from "./places.js";
 import { Process } from "./process.js";
 
 export class SimulatedLambda {
@@ -20,7 +21,7 @@ export class SimulatedLambda {
         return void scheduler.after(this.pausedUntilMs - scheduler.nowMs + scheduler.between(0, 100), dispatch);
       }
       const batch = [];
-      for (let room = scheduler.pick([1, 10, 10]); room > 0 && ready.size > 0; room--) {
+      for (let left = scheduler.pick([1, 10, 10]); left > 0 && ready.size > 0; left--) {
         const delivery = scheduler.pick([...ready]);
         ready.delete(delivery[0]);
         batch.push(delivery);
@@ -39,14 +40,16 @@ export class SimulatedLambda {
     const deadlineMs = scheduler.nowMs + timeoutMs;
     history.invocations.push(Object.assign(process, { job, deadlineMs, hiddenMs }));
     const Records = batch.map(([message, isCopy]) => queues.receive(message, hiddenMs, isCopy));
+    for (const place of Records.flatMap(({ body }) => placesOfMessage(body))) process.places.add(place);
     scheduler.tell(process.name, `receives ${Records.map((r) => `${r.receiptHandle} ${r.body}`).join(" ")}`);
 
-    const spare = scheduler.after(timeoutMs, () => {
+    const cancelTimeout = scheduler.after(timeoutMs, () => {
       scheduler.count("lambdaTimeout");
+      process.hasTimedOut ||= process.isAlive;
       process.kill("is killed at its deadline");
     });
     process.onDeath(() => {
-      spare();
+      cancelTimeout();
       process.whenSilent(() => Object.assign(process, scheduler.stamp("silent")));
     });
 

@@ -1,31 +1,40 @@
-// What can happen to a call between a process and AWS. It plays the SDK's retries too, whose own waits are real.
+// What can happen to a call between a process and AWS. This file also plays the SDK's retries, because the SDK's own
+// would wait in real time.
 import { BatchGetItemCommand, DeleteItemCommand } from "@aws-sdk/client-dynamodb";
+import { placesOfRequest } from "./places.js";
 
 /** A request that was on its way can still land this long after its sender has died. */
-export const AFTERLIFE_MS = 2000;
+export const MAX_IN_FLIGHT_MS = 2000;
 /** A request that timed out can land this long after it was sent. */
-export const LATEST_LANDING_MS = 60_000;
+export const MAX_LATE_LANDING_MS = 60_000;
 const REQUEST_TIMEOUT_MS = 5000;
-const ANSWERS = ["ConditionalCheckFailedException", "ThrottlingException", "MessageNotInflight"];
+/** The errors that AWS may give to a correct request. Any other means that the product sent a bad one. */
+const EXPECTED_ERRORS = ["ConditionalCheckFailedException", "ThrottlingException", "MessageNotInflight"];
 
-export async function call(process, service, command, mostTries) {
-  const { scheduler } = process.world;
-  const isVisibility = command.constructor.name.startsWith("ChangeMessageVisibility");
-  // Until SQS has answered, the process may die with its messages hidden through no fault of the product's.
-  if (isVisibility) process.unanswered = (process.unanswered ?? 0) + 1;
-  command.askedAtMs = scheduler.nowMs;
+export async function call(process, service, command, maxTries) {
+  const { scheduler, queues, history } = process.world;
+  const action = command.constructor.name;
+  const places = placesOfRequest(command.input, queues);
+  const request = { process, service, command, places, askedAtMs: scheduler.nowMs };
+  if (/^(UpdateItem|DeleteItem|SendMessage)/.test(action)) for (const place of places) process.places.add(place);
+  // Until SQS has answered, the process may die with its messages hidden, through no fault of the product's.
+  if (action.startsWith("ChangeMessageVisibility")) process.unansweredRequests.add(request);
+
   for (let tries = 1; ; tries++) {
-    const { value, reason, failure, isHot, isFinal } = await tryOnce(process, service, command);
+    const { value, reason, failure, isHot, isFinal } = await tryOnce(request);
     if (!failure) {
-      if (isVisibility && !value?.Failed?.length) process.unanswered--;
-      if (value && command instanceof DeleteItemCommand && command.input.Key.sk.S.startsWith("item#"))
-        process.removed++;
-      process.world.history.rowsRead += value?.Count ?? 0;
+      if (!value?.Failed?.length) process.unansweredRequests.delete(request);
+      if (value && command instanceof DeleteItemCommand && command.input.Key.sk.S.startsWith("item#")) {
+        process.removedItems++;
+      }
+      history.rowsRead += value?.Count ?? 0;
       return reason ? Promise.reject(reason) : value;
     }
     process.isInDoubt ||= failure === "TimeoutError";
-    if (tries === mostTries || isFinal || (!isHot && scheduler.random() < 0.3)) {
+    if (tries === maxTries || isFinal || (!isHot && scheduler.random() < 0.3)) {
       scheduler.count(isHot ? "hotPartition" : "failedCall");
+      // A full partition is the product's to cope with, so it is no fault and excuses nothing.
+      if (!isHot) disturb(request, "failedCall");
       process.isInDoubt = true;
       throw Object.assign(new Error("injected"), { name: failure, isInjected: true });
     }
@@ -33,88 +42,101 @@ export async function call(process, service, command, mostTries) {
   }
 }
 
+/** Notes that a fault delays the request for `forMs`, and returns `forMs`. */
+function disturb({ process, places }, fault, forMs = 0) {
+  process.world.scheduler.disturb(fault, { places, process, forMs });
+  return forMs;
+}
+
 /** Never resolves in a process that has died. */
-function tryOnce(process, service, command) {
+function tryOnce(request) {
+  const { process, service, command, places } = request;
   const { scheduler, outage, scenario } = process.world;
-  const isExposed = isPublisher(process) || !scenario.sparesConsumers;
-  const crashes = (when) => {
+  const isExposed = process.role === "publisher" || !scenario.sparesConsumers;
+  const mayCrash = (when) => {
     if (!process.isAlive || !scheduler.strikes("crash")) return;
-    scheduler.disturb("crash");
+    disturb(request, "crash");
     process.kill(`crashes ${when} a call`);
   };
   return new Promise((resolve) => {
     const answer = (ms, result) => scheduler.after(ms, () => process.isAlive && resolve(result));
-    crashes("before");
+    mayCrash("before");
     if (!process.isAlive) return;
 
     if (outage?.services.includes(service) || scheduler.strikes("throttle")) {
-      scheduler.disturb("throttle");
-      tell(process, command, "throttled");
+      disturb(request, "throttle");
+      tell(request, "throttled");
       return answer(scheduler.between(2, 20), { failure: "ThrottlingException" });
     }
     if (scheduler.strikes("denied")) {
-      scheduler.disturb("denied");
-      tell(process, command, "denied");
+      disturb(request, "denied");
+      tell(request, "denied");
       return answer(scheduler.between(2, 20), { failure: "AccessDeniedException", isFinal: true });
     }
-    process.hasWritten ||= /^(Update|Delete)Item/.test(command.constructor.name);
-    // Release 0.1 can lose an event to a late write of its own.
-    if (isExposed && process.release !== process.world.pastRelease && scheduler.strikes("lateWrite")) {
-      const heldMs = scheduler.between(REQUEST_TIMEOUT_MS, scheduler.pick([8000, 20_000, LATEST_LANDING_MS]));
+    if (/^(Update|Delete)Item/.test(command.constructor.name)) for (const place of places) process.written.add(place);
+    if (isExposed && scheduler.strikes("lateWrite")) {
+      const lateMs = scheduler.between(REQUEST_TIMEOUT_MS, scheduler.pick([8000, 20_000, MAX_LATE_LANDING_MS]));
       process.isInDoubt = true;
-      tell(process, command, "held in the network");
-      scheduler.after(scheduler.disturb("lateWrite", heldMs), () => land(process, service, command, " (lands late)"));
+      tell(request, "stuck in the network");
+      scheduler.after(disturb(request, "lateWrite", lateMs), () => land(request, " (lands late)"));
       return answer(REQUEST_TIMEOUT_MS, { failure: "TimeoutError" });
     }
-    scheduler.after(latencyMs(process), async () => {
-      if (scheduler.nowMs > process.diedAtMs + AFTERLIFE_MS) return;
+    scheduler.after(latencyMs(request), async () => {
+      if (scheduler.nowMs > process.diedAtMs + MAX_IN_FLIGHT_MS) return;
       const isLost = isExposed && scheduler.strikes("lostReply");
-      const result = await land(process, service, command, isLost ? " (reply lost)" : "");
-      crashes("after");
+      const result = await land(request, isLost ? " (reply lost)" : "");
+      mayCrash("after");
       if (isLost) {
         // The connection is reset, or the request times out, or the sender is frozen as well.
-        const waitMs = scheduler.pick([5, 5, REQUEST_TIMEOUT_MS, isPublisher(process) ? 20_000 : 5]);
-        return answer(scheduler.disturb("lostReply", waitMs), { failure: "TimeoutError" });
+        const waitMs = scheduler.pick([5, 5, REQUEST_TIMEOUT_MS, process.role === "publisher" ? 20_000 : 5]);
+        return answer(disturb(request, "lostReply", waitMs), { failure: "TimeoutError" });
       }
       const isHot = result.reason?.name === "ThrottlingException";
-      answer(latencyMs(process), isHot ? { failure: "ThrottlingException", isHot } : result);
+      answer(latencyMs(request), isHot ? { failure: "ThrottlingException", isHot } : result);
     });
   });
 }
 
-const isPublisher = ({ name }) => name.startsWith("P");
-
-function latencyMs(process) {
-  const { scheduler, scenario } = process.world;
+function latencyMs(request) {
+  const { role, world } = request.process;
+  const { scheduler, scenario } = world;
   if (!scheduler.strikes("stall")) return scheduler.between(1, 10);
   // A publisher's Lambda can be frozen in the middle of a call, and go on minutes later.
-  const isFrozen = isPublisher(process) && scheduler.random() < 0.03;
-  return scheduler.disturb("stall", isFrozen ? 400_000 : scheduler.between(0, 3 * Math.min(scenario.windowMs, 2000)));
+  const isFrozen = role === "publisher" && scheduler.random() < 0.03;
+  return disturb(request, "stall", isFrozen ? 400_000 : scheduler.between(0, 3 * Math.min(scenario.windowMs, 2000)));
 }
 
-async function land(process, service, command, remark) {
-  const { world } = process;
-  const [result] = await Promise.allSettled([serve(world, world.clients[service], command)]);
+async function land(request, remark) {
+  const { world, name } = request.process;
+  const [result] = await Promise.allSettled([serve(request)]);
   const { value, reason } = result;
-  // A timer whose sending was held up fires that much later.
-  const { nowMs, disturbances } = world.scheduler;
-  for (const { DelaySeconds } of nowMs > command.askedAtMs + 100 ? (command.input.Entries ?? [command.input]) : []) {
-    const [fromMs, untilMs] = [command.askedAtMs, nowMs].map((atMs) => atMs + 1000 * DelaySeconds);
-    if (DelaySeconds) disturbances.push({ fault: "a slow send", fromMs, untilMs });
-  }
-  if (reason && !ANSWERS.includes(reason.name)) world.history.errors.push(`AWS refused ${process.name}: ${reason}`);
-  if (world.scheduler.story)
-    tell(process, command, (reason?.name ?? fieldsOf(value.Attributes ?? value.Item)) + remark);
+  noteSlowSend(request);
+  if (reason && !EXPECTED_ERRORS.includes(reason.name)) world.history.errors.push(`AWS refused ${name}: ${reason}`);
+  if (world.scheduler.story) tell(request, (reason?.name ?? fieldsOf(value.Attributes ?? value.Item)) + remark);
   return result;
 }
 
-async function serve({ scheduler }, client, command) {
-  const [[name, request] = []] = Object.entries(command.input.RequestItems ?? {});
-  if (!(request?.Keys.length > 1 && scheduler.strikes("partialBatch"))) return client.send(command);
-  scheduler.disturb("partialBatch");
-  const [first, ...rest] = request.Keys;
-  const reply = await client.send(new BatchGetItemCommand({ RequestItems: { [name]: { ...request, Keys: [first] } } }));
-  return { ...reply, UnprocessedKeys: { [name]: { ...request, Keys: rest } } };
+/** SQS counts a delay from when the message reaches it, so a timer that took 5 s to send fires 5 s late. */
+function noteSlowSend({ process, command: { input }, askedAtMs }) {
+  const { scheduler, queues } = process.world;
+  const forMs = scheduler.nowMs - askedAtMs;
+  if (forMs <= 100) return;
+  for (const entry of (input.Entries ?? [input]).filter(({ DelaySeconds }) => DelaySeconds > 0)) {
+    const fromMs = askedAtMs + 1000 * entry.DelaySeconds;
+    scheduler.disturb("slowSend", { places: placesOfRequest(entry, queues), fromMs, forMs });
+  }
+}
+
+async function serve(request) {
+  const { process, service, command } = request;
+  const { scheduler, clients } = process.world;
+  const client = clients[service];
+  const [[table, read] = []] = Object.entries(command.input.RequestItems ?? {});
+  if (!(read?.Keys.length > 1 && scheduler.strikes("partialBatch"))) return client.send(command);
+  disturb(request, "partialBatch");
+  const [first, ...rest] = read.Keys;
+  const reply = await client.send(new BatchGetItemCommand({ RequestItems: { [table]: { ...read, Keys: [first] } } }));
+  return { ...reply, UnprocessedKeys: { [table]: { ...read, Keys: rest } } };
 }
 
 function fieldsOf({ pk, sk, format, ...fields } = {}) {
@@ -124,9 +146,9 @@ function fieldsOf({ pk, sk, format, ...fields } = {}) {
     .join(" ");
 }
 
-function tell({ world: { scheduler }, name }, { constructor: command, input }, outcome) {
-  if (!scheduler.story) return;
-  const { Key, QueueUrl, TableName, ...rest } = input;
+function tell({ process: { world, name }, command }, outcome) {
+  if (!world.scheduler.story) return;
+  const { Key, QueueUrl, TableName, ...rest } = command.input;
   const target = Key ? `${Key.pk.S} ${Key.sk.S}` : JSON.stringify(rest).replaceAll('\\"', "").slice(0, 600);
-  scheduler.tell(name, `${command.name.replace("Command", "")} ${target} -> ${outcome}`);
+  world.scheduler.tell(name, `${command.constructor.name.replace("Command", "")} ${target} -> ${outcome}`);
 }

@@ -6,6 +6,7 @@ const CALLS = {
   flush: ({ admin }, job, { key, group }) => (group ? admin.flush(job, undefined, { group }) : admin.flush(job, key)),
   cancel: ({ admin }, job, { key, group }) => admin.cancel(job, key, group ? { group } : {}),
   publisherCancel: ({ main }, job, { key, group }) => main.cancel(job, key, group ? { group } : {}),
+  flushAll: ({ admin }, job) => admin.flushAll(job),
   redrive: ({ admin }, job) => admin.redrive(job),
   pause: ({ admin }, job) => admin.pause(job),
   resume: ({ admin }, job) => admin.resume(job),
@@ -35,7 +36,15 @@ function attempt(world, plan) {
 
   return new Promise((resolve) => {
     const end = (isDone) => resolve(Object.assign(operation, scheduler.stamp("end"), { isDone }));
-    process.onDeath(() => operation.isDone || process.whenSilent(() => end(false)));
+    process.onDeath(() => {
+      // The caller has had an answer or has died. One of its requests may still land until it is `silent`.
+      Object.assign(operation, scheduler.stamp("over"));
+      if (!process.isInDoubt && operation.isDone) return void Object.assign(operation, scheduler.stamp("silent"));
+      process.whenSilent(() => {
+        Object.assign(operation, scheduler.stamp("silent"));
+        if (!operation.isDone) end(false);
+      });
+    });
     const target = { key: plan.key, group: isSet(settings) && plan.group };
     process
       .run(async () => CALLS[plan.action](release, job, target))

@@ -32,12 +32,13 @@ export function plan(world, jobs) {
       scheduler.count(deploy.isUpgrade ? "upgrade" : deploy.kind ? "policyChange" : "deploy");
       world.deployedAtMs = scheduler.nowMs + atMs;
     }
-    // It begins about when the event's timer fires.
+    // An outage begins about when the event's timer fires.
     if (isAfter(outage, index)) scheduler.after(atMs + Math.max(jobs[job].windowMs, 30), () => beginOutage(world));
     if (isAfter(backlog, index)) {
       scheduler.count("backlog");
       scheduler.after(atMs, () => {
-        world.lambda.pausedUntilMs = scheduler.nowMs + scheduler.disturb("backlog", backlog.forMs);
+        scheduler.disturb("backlog", { places: ["everywhere"], forMs: backlog.forMs });
+        world.lambda.pausedUntilMs = scheduler.nowMs + backlog.forMs;
       });
       // The next events come just before the consumers do.
       if (backlog.delaysEvents) atMs += backlog.forMs - Math.min(2 * windowMs, backlog.forMs);
@@ -56,7 +57,8 @@ function beginOutage(world) {
   const { scheduler, scenario } = world;
   scheduler.count("outage");
   world.outage = scenario.outage;
-  scheduler.after(scheduler.disturb("outage", scenario.outage.forMs), () => {
+  scheduler.disturb("outage", { places: ["everywhere"], forMs: scenario.outage.forMs });
+  scheduler.after(scenario.outage.forMs, () => {
     world.outage = undefined;
   });
 }

@@ -15,7 +15,7 @@ import { Scheduler } from "./scheduler.js";
 import { SimulatedTable } from "./table.js";
 import { handlerOf, slowSchema } from "./users.js";
 
-/** It plays one schedule at a time. */
+/** The simulator plays one schedule at a time. */
 export async function startSimulator() {
   let world;
   const clients = {
@@ -25,18 +25,18 @@ export async function startSimulator() {
   return {
     async play(product, seed, profile, { tellsStory = false } = {}) {
       const { scenario, random } = scenarioOf(seed, profile);
-      const pastRelease = scenario.deploy?.isUpgrade && (await loadRelease());
+      const previousRelease = scenario.deploy?.isUpgrade && (await loadRelease());
       const scheduler = new Scheduler(random, scenario.faults, tellsStory ? [] : undefined);
-      world = { scenario, scheduler, product, pastRelease, clients, containers: [] };
+      world = { scenario, scheduler, product, previousRelease, clients, containers: [] };
       return play(world);
     },
   };
 }
 
 async function play(world) {
-  const { scenario, scheduler, product, pastRelease } = world;
+  const { scenario, scheduler, product, previousRelease } = world;
   const { deploy, load } = scenario;
-  const history = { events: [], runs: [], letters: [], operations: [], invocations: [], errors: [] };
+  const history = { events: [], runs: [], deadLetters: [], operations: [], invocations: [], errors: [] };
   Object.assign(history, { eventsById: new Map(), board: new CounterBoard(), rowsRead: 0 });
   const [jobs, laterJobs] = [undefined, deploy].map((change) =>
     scenario.jobs.map((_, n) => settingsOf(scenario, n, change)),
@@ -59,7 +59,7 @@ async function play(world) {
     const job = release.main.defineJob({ ...optionsOf(settings), ...(schema && { schema }) });
     return { release, settings, job, handler: release.handle(job, handlerOf(world, index, settings)) };
   };
-  const before = jobs.map(define(deploy?.isUpgrade ? pastRelease : product));
+  const before = jobs.map(define(deploy?.isUpgrade ? previousRelease : product));
   const after = deploy ? laterJobs.map(define(product)) : before;
   // For a while, old and new code run side by side.
   world.deployed = () =>
@@ -67,21 +67,23 @@ async function play(world) {
   plan(world, jobs);
 
   async function settleAndCheck() {
-    const mostSteps = 20_000 + 1000 * scenario.events.length + 60 * (load?.count ?? 0);
-    if (!(await scheduler.run(mostSteps))) return [`convergence: it had not come to rest after ${mostSteps} steps`];
-    const { injected, disturbances, startMs } = scheduler;
-    return check({ ...history, rows: world.table.rows, jobs, laterJobs, scenario, injected, disturbances, startMs });
+    const maxSteps = 20_000 + 1000 * scenario.events.length + 60 * (load?.count ?? 0);
+    const isAtRest = await scheduler.run(maxSteps);
+    const { disturbances, startMs } = scheduler;
+    const { deployedAtMs, table } = world;
+    const setting = { jobs, laterJobs, scenario, startMs, deployedAtMs, previousRelease };
+    return check({ ...history, ...setting, rows: table.rows, disturbances, isAtRest });
   }
 
-  let broken = await settleAndCheck();
-  // The promises must hold without it. It is for the events of publishers that died before they were answered.
-  if (broken.length === 0 && world.table.rows.length > 0) {
+  let { broken, counts } = await settleAndCheck();
+  // The promises must hold before `repair` runs, which is only for what a failed publish or a late write has left.
+  if (broken.length === 0 && world.table.rows.some(({ isLeft }) => isLeft)) {
     scheduler.calmAtMs = scheduler.nowMs;
     scheduler.count("repair");
     history.repairedAt = scheduler.moment();
     const process = new Process(world, "R");
     process.run(() => product.admin.repair(after.map(({ job }) => job))).catch((error) => process.report(error));
-    broken = await settleAndCheck();
+    ({ broken } = await settleAndCheck());
   }
-  return { broken, scenario, history, injected: scheduler.injected, story: scheduler.story };
+  return { broken, counts, scenario, history, injected: scheduler.injected, story: scheduler.story };
 }

@@ -1,22 +1,30 @@
 // A Lambda container, or an operator's terminal: the Runtime that it gives the product, and its death.
 import { CounterBoard } from "../../lib/local/counters.js";
-import { AFTERLIFE_MS, call, LATEST_LANDING_MS } from "./network.js";
+import { call, MAX_IN_FLIGHT_MS, MAX_LATE_LANDING_MS } from "./network.js";
 import { MAX_SKEW_MS } from "./scenario.js";
+
+const ROLES = { P: "publisher", C: "consumer", O: "operator", R: "operator" };
 
 export class Process {
   diedAtMs;
   /** A call of its own failed, or may still land, so it cannot know what it has stored. */
   isInDoubt = false;
-  hasWritten = false;
-  /** The items that it has seen removed, and what it has counted. */
-  removed = 0;
+  /** The places of the messages that it has received or sent, and of the rows that it has tried to write. */
+  places = new Set();
+  /** Of those, the places where a write may have landed. */
+  written = new Set();
+  /** Its requests to show a message again that SQS has not confirmed. */
+  unansweredRequests = new Set();
+  /** How many events of a set it has removed from the table. */
+  removedItems = 0;
+  /** The metrics that it has emitted. */
   board = new CounterBoard();
-  #mourners = [];
+  #deathListeners = [];
 
-  /** `release` is the product or a past release. The name's letter is P, C or O: publisher, consumer or operator. */
+  /** `release` is the product or its previous release. The first letter of `name` gives the process's role. */
   constructor(world, name, release = world.product) {
     const { scheduler, wiring, history, clients } = world;
-    Object.assign(this, { world, name, release }, scheduler.stamp("born"));
+    Object.assign(this, { world, name, release, role: ROLES[name[0]] }, scheduler.stamp("born"));
     const skewMs = scheduler.strikes("skew") ? Math.round(scheduler.between(-MAX_SKEW_MS, MAX_SKEW_MS)) : 0;
     // A paginator checks the client's class.
     const client = (service, tries) =>
@@ -55,19 +63,19 @@ export class Process {
   }
 
   onDeath(callback) {
-    this.#mourners.push(callback);
+    this.#deathListeners.push(callback);
   }
 
   /** Calls back once nothing that it has sent can land any more. */
   whenSilent(callback) {
-    this.world.scheduler.after((this.isInDoubt ? LATEST_LANDING_MS : AFTERLIFE_MS) + 1, callback);
+    this.world.scheduler.after((this.isInDoubt ? MAX_LATE_LANDING_MS : MAX_IN_FLIGHT_MS) + 1, callback);
   }
 
   kill(how) {
     if (!this.isAlive) return;
     this.diedAtMs = this.world.scheduler.nowMs;
     this.world.scheduler.tell(this.name, how);
-    for (const callback of this.#mourners) callback();
+    for (const callback of this.#deathListeners) callback();
   }
 
   /** Any error but one that a fault explains is the product's own. */

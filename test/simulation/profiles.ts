@@ -21,7 +21,7 @@ import {
 
 const unhindered = { isLocked: false, isLimited: false };
 const uneventful = { operations: [], backlog: undefined, outage: undefined, deploy: undefined };
-const closeEvents = (most) => event({ gap: hundredths(1, most), poison: undefined, againMs: undefined });
+const closeEvents = (max) => event({ gap: hundredths(1, max), poison: undefined, againMs: undefined });
 
 /** One debounced key, many slow publishers, and often a timer's record that expires: where the rules for records matter. */
 const crowded = scenario({
@@ -83,7 +83,7 @@ const failing = scenario({
   keys: 1000,
   events: listOf(event({ gap: 1.5, key: fc.nat(499).map((n) => 2 * n), poison: "throw", againMs: undefined }), 80, 80),
   workMs: 5,
-  mostReads: 5,
+  maxReadsPerAttempt: 5,
   faults: {},
 });
 

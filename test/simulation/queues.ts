@@ -1,8 +1,9 @@
 // SQS: at least once, in any order, late at times. lambda.ts takes from the timer queues.
 import { timerQueue } from "../../lib/format/wiring.js";
 import { refusal } from "./clients.js";
+import { placesOfMessage, placesOfRequest } from "./places.js";
 
-const LONGEST_HIDING_MS = 12 * 3_600_000;
+const MAX_VISIBILITY_MS = 12 * 3_600_000;
 
 export class SimulatedQueues {
   /** The messages of queues that no consumer takes from. */
@@ -22,7 +23,7 @@ export class SimulatedQueues {
     for (const { Id, ...entry } of Entries) {
       try {
         if (this.world.scheduler.strikes("partialBatch")) {
-          this.world.scheduler.disturb("partialBatch");
+          this.world.scheduler.disturb("partialBatch", { places: placesOfRequest(entry, this) });
           reply.Failed.push({ Id, Code: "InternalError", SenderFault: false });
         } else reply.Successful.push({ Id, ...single({ QueueUrl, ...entry }) });
       } catch (error) {
@@ -43,11 +44,15 @@ export class SimulatedQueues {
     if (job < 0) {
       this.#kept.push(Object.assign(message, { visibleAtMs: 0 }));
       const id = JSON.parse(body).payload?.id;
-      if (id) history.letters.push({ event: history.eventsById.get(id), message, ...scheduler.stamp("at") });
+      if (id) history.deadLetters.push({ event: history.eventsById.get(id), message, ...scheduler.stamp("at") });
     } else {
       const lateMs = () => scheduler.pick([300, 3000, 3000, 30_000, 400_000]) * scheduler.random();
       const delayMs = 1000 * DelaySeconds;
-      this.#show(message, scheduler.strikes("late") ? scheduler.disturb("late", delayMs + lateMs()) : delayMs);
+      const isLate = scheduler.strikes("late");
+      const forMs = isLate ? lateMs() : 0;
+      if (isLate)
+        scheduler.disturb("late", { places: placesOfMessage(body), fromMs: scheduler.nowMs + delayMs, forMs });
+      this.#show(message, delayMs + forMs);
       // A second delivery of the same message: deleting either deletes it.
       if (scheduler.strikes("duplicate")) scheduler.after(delayMs + lateMs(), () => lambda.offer(message, true));
     }
@@ -75,7 +80,7 @@ export class SimulatedQueues {
     const { message, atMs, round } = this.#receipts.get(ReceiptHandle) ?? {};
     if (message?.QueueUrl !== QueueUrl) throw refusal("ReceiptHandleIsInvalid", "It is not of this queue.");
     const ms = 1000 * VisibilityTimeout;
-    if (!Number.isInteger(VisibilityTimeout) || ms < 0 || nowMs + ms > atMs + LONGEST_HIDING_MS) {
+    if (!Number.isInteger(VisibilityTimeout) || ms < 0 || nowMs + ms > atMs + MAX_VISIBILITY_MS) {
       throw refusal("InvalidParameterValue", `VisibilityTimeout is ${VisibilityTimeout}.`);
     }
     if (message.deleted || round !== message.round || message.visibleAtMs <= nowMs) {
@@ -100,6 +105,10 @@ export class SimulatedQueues {
     this.#receipts.set(receiptHandle, { message, atMs: scheduler.nowMs, round: message.round });
     const attributes = { ApproximateReceiveCount: String(message.receives), SentTimestamp: String(message.sentAtMs) };
     return { eventSource: "aws:sqs", messageId: message.id, body: message.body, receiptHandle, attributes };
+  }
+
+  bodyOf(receiptHandle) {
+    return this.#receipts.get(receiptHandle).message.body;
   }
 
   #in(QueueUrl) {

@@ -4,7 +4,7 @@ import fc from "fast-check";
 export const MAX_SKEW_MS = 2000;
 /** Enough to split any batch here down to its bad event. */
 export const AMPLE_ATTEMPTS = 12;
-export const MOST_COST = 3;
+export const MAX_COST = 3;
 export const DAY_MS = 86_400_000;
 
 export const oneOf = fc.constantFrom;
@@ -63,7 +63,7 @@ export const event = (more = {}) =>
     job: fc.nat(1),
     key: fc.nat(59),
     rank: fc.nat(6),
-    cost: fc.integer({ min: 1, max: MOST_COST }),
+    cost: fc.integer({ min: 1, max: MAX_COST }),
     publisher: fc.nat(99),
     // Enough to be stored compressed.
     bytes: rarely(oneOf(800), 10),

@@ -9,7 +9,7 @@ export class Scheduler {
   calmAtMs = Number.POSITIVE_INFINITY;
   /** How often each kind of fault struck. */
   injected = {};
-  /** When faults held things up: `{ fault, fromMs, untilMs }`. */
+  /** What each fault touched, and when: `{ fault, places, process, fromMs, untilMs }`. */
   disturbances = [];
   #agenda = new Agenda();
   #moments = 0;
@@ -19,7 +19,7 @@ export class Scheduler {
     Object.assign(this, { random, rates, story });
   }
 
-  /** Returns a function that calls it off. */
+  /** Returns a function that cancels the action. */
   after(ms, action) {
     return this.#agenda.add(this.nowMs + Math.max(0, Math.round(ms)), action);
   }
@@ -28,12 +28,12 @@ export class Scheduler {
     return new Promise((resolve) => this.after(ms, resolve));
   }
 
-  /** Orders what happens within one millisecond, too. */
+  /** A number that rises with each call, and so orders what happens within one millisecond too. */
   moment() {
     return ++this.#moments;
   }
 
-  /** The present, as `start` and `startMs` or the like. */
+  /** The present moment and time. `stamp("start")` gives `{ start, startMs }`. */
   stamp(name) {
     return { [name]: this.moment(), [`${name}Ms`]: this.nowMs };
   }
@@ -56,10 +56,9 @@ export class Scheduler {
     this.injected[fault] = (this.injected[fault] ?? 0) + 1;
   }
 
-  /** Notes that a fault has its effect for `ms` from now, and returns that. */
-  disturb(fault, ms = 0) {
-    this.disturbances.push({ fault, fromMs: this.nowMs, untilMs: this.nowMs + ms });
-    return ms;
+  /** `places` are those of places.ts, or `["everywhere"]`. `process` is the one whose call the fault struck, if any. */
+  disturb(fault, { places, process, fromMs = this.nowMs, forMs = 0 }) {
+    this.disturbances.push({ fault, places, process, fromMs, untilMs: fromMs + forMs });
   }
 
   tell(who, what) {
@@ -67,8 +66,8 @@ export class Scheduler {
   }
 
   /** Returns whether everything came to rest. */
-  async run(mostSteps) {
-    for (let steps = 0; steps < mostSteps; steps++) {
+  async run(maxSteps) {
+    for (let steps = 0; steps < maxSteps; steps++) {
       await setImmediate();
       if (this.#agenda.nextAtMs === Number.POSITIVE_INFINITY) return true;
       this.nowMs = this.#agenda.nextAtMs;

@@ -5,6 +5,7 @@ import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { Command, Option } from "commander";
 import * as v from "valibot";
+import { Coverage } from "./coverage.js";
 import { startSimulator } from "./play.js";
 import * as product from "./product.js";
 import { PROFILES } from "./profiles.js";
@@ -44,9 +45,10 @@ async function tryShortcuts(simulator) {
 async function work(simulator) {
   const [index, workers] = JSON.parse(process.env.SIMULATION_SHARE);
   for (let seed = options.from + index; seed < options.from + options.schedules; seed += workers) {
-    const { broken, injected, history, scenario } = await simulator.play(product, seed, options.profile);
-    const counts = { events: history.events.length, runs: history.runs.length, deadLetters: history.letters.length };
-    const result = { seed, broken, profile: scenario.profile, counts: { ...counts, ...injected } };
+    const { broken, counts, injected, history, scenario } = await simulator.play(product, seed, options.profile);
+    const { events, runs, deadLetters } = history;
+    const happened = { events: events.length, runs: runs.length, deadLetters: deadLetters.length, ...injected };
+    const result = { seed, broken, counts, happened, profile: scenario.profile };
     await new Promise((resolve) => process.send(result, resolve));
   }
   process.disconnect();
@@ -56,10 +58,12 @@ async function lead() {
   const { workers } = options;
   const seedsByRule = {};
   const totals = {};
+  const coverage = new Coverage();
   let played = 0;
   let failed = 0;
-  const onResult = ({ seed, broken, profile, counts }) => {
-    for (const [name, count] of Object.entries(counts)) totals[name] = (totals[name] ?? 0) + count;
+  const onResult = ({ seed, broken, profile, counts, happened }) => {
+    for (const [name, count] of Object.entries(happened)) totals[name] = (totals[name] ?? 0) + count;
+    coverage.add(counts);
     if (++played % 500 === 0) console.log(`${played} of ${options.schedules}`);
     if (broken.length === 0) return;
     failed++;
@@ -75,11 +79,16 @@ async function lead() {
   };
   await Promise.all(Array.from({ length: workers }, (_, index) => start(index)));
   console.table(totals);
+  console.log(coverage.table());
   for (const [rule, seeds] of Object.entries(seedsByRule)) {
     console.log(`${rule}: broken in ${seeds.length}, such as seeds ${seeds.slice(0, 8).join(", ")}`);
   }
   console.log(`${played} schedules were played, and ${failed} broke a promise.`);
-  if (failed > 0 || played < options.schedules) process.exitCode = 1;
+  // Any other profile is meant to leave some rules out.
+  const idle = options.profile === "all" ? coverage.idleRules() : [];
+  if (idle.length > 0)
+    console.log(`No case was judged by: ${idle.join(", ")}. 1,000 schedules should reach every rule.`);
+  if (failed > 0 || played < options.schedules || idle.length > 0) process.exitCode = 1;
 }
 
 if (options.seed !== undefined) await replay(await startSimulator());

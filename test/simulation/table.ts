@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import { Readable } from "node:stream";
 import { refusal } from "./clients.js";
+import { placeOfPartition } from "./places.js";
 
 const require = createRequire(import.meta.url);
 const { checkTypes, checkValidations, toLowerFirst } = require("dynalite/validations");
@@ -27,6 +28,7 @@ const DESCRIPTION = {
 
 export class SimulatedTable {
   #rows = new Map();
+  #everWritten = new Map();
   #expiries = new Map();
   #partitions = new Map();
 
@@ -34,8 +36,11 @@ export class SimulatedTable {
     Object.assign(this, { scheduler, scenario });
   }
 
+  /** Every row that was ever written, and whether it is still in the table. */
   get rows() {
-    return [...this.#rows.values()].map(({ pk, sk }) => ({ pk: pk.S, sk: sk.S }));
+    return [...this.#everWritten].map(([key, { pk, sk }]) => {
+      return { pk, sk, place: placeOfPartition(pk), isLeft: this.#rows.has(key) };
+    });
   }
 
   async serve(action, request) {
@@ -77,6 +82,7 @@ export class SimulatedTable {
     const { pk, sk } = row ?? old ?? {};
     const throttled = pk && this.#bill(pk.S, [old, row]);
     if (throttled) return throttled;
+    if (row) this.#everWritten.set(key, { pk: pk.S, sk: sk.S });
     if (row) this.#rows.set(key, row);
     else this.#rows.delete(key);
 

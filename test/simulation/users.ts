@@ -28,6 +28,7 @@ export function publishFrom(world, plans) {
     containers[slot] = new Process(world, `P${events[0].id}`, release);
   }
   const process = containers[slot];
+  for (const event of events) Object.assign(event, { process, settings });
   const payloads = events.map(({ id, key, group, rank, cost, bytes }) => {
     return { id, key, group, rank, cost, ...(bytes && { noise: noise(id, bytes) }) };
   });
@@ -112,7 +113,7 @@ export function handlerOf(world, job, settings) {
     const poison = events.find((event) => event.poison)?.poison;
     const act = poison ?? (scheduler.strikes("handler") ? scheduler.pick(scenario.mischief ?? MISCHIEF) : "succeed");
     const record = { job, key: run.key, attempt: run.attempt, events, act, process, ...scheduler.stamp("start") };
-    Object.assign(record, { succeeded: [], failed: [], isPoisoned: poison !== undefined, kind: settings.kind });
+    Object.assign(record, { succeeded: [], failed: [], isPoisoned: poison !== undefined, settings });
     record.ids = payloads.map((payload) => run.idOf?.(payload));
     history.runs.push(record);
     process.hasRun = true;
@@ -149,7 +150,7 @@ export function handlerOf(world, job, settings) {
     if (act === "throw" || (act === "failItem" && !run.failItem)) throw new Error("planned");
     if (act === "retryAfter") {
       record.waitMs = scheduler.pick([1000, 20_000, 600_000]);
-      record.holdsAll = scenario.holdsAll && settings.rates.length > 0 && scheduler.random() < 0.5;
+      record.holdsAll = scenario.holdsAll && scheduler.random() < 0.5;
       return run.retryAfter(`${record.waitMs}ms`, ...(record.holdsAll ? [{ all: true }] : []));
     }
     if (act === "failPermanently") return run.failPermanently(new Error("planned"));
@@ -162,7 +163,7 @@ export function handlerOf(world, job, settings) {
 export function slowSchema({ product }, ms) {
   async function validate(value) {
     const { process, clock } = product.currentRuntime();
-    if (process.name.startsWith("C")) await new Promise((resolve) => clock.after(ms, resolve));
+    if (process.role === "consumer") await new Promise((resolve) => clock.after(ms, resolve));
     return { value };
   }
   return { "~standard": { version: 1, vendor: "simulation", validate } };

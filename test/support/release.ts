@@ -1,4 +1,4 @@
-// Release 0.1, built from the repository's history, for tests of an upgrade.
+// The previous release, 0.2, built from the repository's history, for tests of an upgrade.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { build } from "esbuild";
 
-const COMMIT = "dc09dd9";
+const COMMIT = "2b31fb6";
 const ENTRY = `
 export * as admin from "./lib/admin/index.ts";
 export * as main from "./lib/index.ts";
@@ -18,7 +18,7 @@ export { createProducer } from "./lib/producer/index.ts";
 const root = fileURLToPath(new URL("../..", import.meta.url));
 const cache = join(root, "node_modules/.cache/release");
 
-/** It shares its state on `globalThis` with the product, so the `withRuntime` of either serves both. */
+/** The release shares its state on `globalThis` with the product, so the `withRuntime` of either serves both. */
 export async function loadRelease() {
   const file = join(cache, `${COMMIT}-${createHash("sha256").update(ENTRY).digest("hex").slice(0, 8)}.mjs`);
   if (!existsSync(file)) await buildInto(file);

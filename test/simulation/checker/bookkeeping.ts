@@ -1,74 +1,135 @@
-// Errors, the shape of batches, counters, and what is left in the table.
+// Errors, the shape of batches, ids, counters, costs, and what is left in the table.
 import { isSet } from "../jobs.js";
+import { sum } from "./collections.js";
+import { DOUBTFUL, keyPlace } from "./faults.js";
+import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
 
-export function* thrown({ errors }) {
-  for (const error of errors) yield `error: ${error}`;
+/** The product throws only what a fault explains, and sends no request that AWS refuses. A case is a schedule. */
+export function* error({ errors }) {
+  if (errors.length === 0) yield KEPT;
+  for (const sentence of errors) yield broken(sentence);
 }
 
-export function* misshapen({ runs, jobs }) {
-  for (const { job, key, events } of runs) {
-    const settings = jobs[job];
-    const isSound =
+/** A case is a run. */
+export function* shape({ runs, isChangedBy }) {
+  for (const { job, key, events, settings, startMs } of runs) {
+    const isValid =
       events.length <= (isSet(settings) ? settings.maxSize : 1) &&
       new Set(events.map((event) => (settings.kind === "list" ? event : event.key))).size === events.length &&
       events.every((event) => event.job === job && (isSet(settings) ? event.group : event.key) === key);
-    if (!isSound) yield `shape: a run of ${key} got the events ${events.map(({ id }) => id)}`;
+    if (isChangedBy(job, startMs) && events.some((event) => event.settings.kind !== settings.kind))
+      yield POLICY_CHANGED;
+    else yield isValid ? KEPT : broken(`a run of ${key} got the events ${events.map((event) => event.id)}`);
   }
 }
 
-/** Counters are exact while nothing is written twice, cut short, cancelled or redriven. */
-export function* miscounted({ board, jobs, struck, runs }) {
-  if (struck("crash", "lostReply", "lateWrite", "failedCall", "hotPartition", "lambdaTimeout")) return;
-  if (struck("cancel", "publisherCancel", "redrive") || runs.some(({ act }) => act === "crash")) return;
-  for (const { name } of jobs) {
-    const { published, debounced, duplicates, succeeded, deadLettered } = board.of(name);
-    if (published !== debounced + duplicates + succeeded + deadLettered) {
-      yield `counters: those of ${name} do not add up: ${JSON.stringify(board.of(name))}`;
+/** An event's id is an idempotency key, so it is the same in every run. A case is a later run of an event. */
+export function* id({ events, runsOf, redrivesBefore, isChangedBy }) {
+  for (const event of events) {
+    const runs = runsOf(event);
+    const idIn = (run) => run.ids[run.events.indexOf(event)];
+    for (const [index, run] of runs.slice(1).entries()) {
+      const previous = runs[index];
+      const isRedriven = redrivesBefore(run, [event]).some(({ silent }) => silent > previous.process.born);
+      if (isRedriven) yield excuse("a redrive makes a new event");
+      else if (isChangedBy(run.job, run.startMs)) yield POLICY_CHANGED;
+      else yield idIn(run) === idIn(previous) ? KEPT : broken(`the id of event ${event.id} changed`);
     }
   }
 }
 
-/** A fault with one item must not keep a consumer from counting the others. */
-export function* uncounted({ invocations, jobs }) {
-  for (const { name, job, removed, board } of invocations.filter((c) => c.hasReturned && isSet(jobs[c.job]))) {
-    const { debounced, succeeded, deadLettered } = board.of(jobs[job].name);
+/** A case is a job, whose counters must add up, or an invocation that removed events of a batch. */
+export function* counters(facts) {
+  for (const job of facts.jobs.keys()) yield judgeTotals(facts, job);
+
+  // A fault with one event must not keep a consumer from counting the others.
+  for (const process of facts.invocations.filter((each) => each.removedItems > 0 && isSet(facts.jobs[each.job]))) {
+    const { name, job, removedItems, board, hasReturned, diedAtMs } = process;
+    const { debounced, succeeded, deadLettered } = board.of(facts.jobs[job].name);
     const counted = debounced + succeeded + deadLettered;
-    if (counted < removed) yield `counters: ${name} removed ${removed} items, and counted ${counted}`;
+    if (!hasReturned) yield excuse("the invocation died");
+    else if (facts.isChangedBy(job, diedAtMs)) yield POLICY_CHANGED;
+    else
+      yield counted >= removedItems ? KEPT : broken(`${name} removed ${removedItems} events, and counted ${counted}`);
   }
 }
 
-/** An event's id is an idempotency key, so it must not depend on its company. A redrive makes a new event. */
-export function* renamed({ runs, operationsOf }) {
-  const ids = new Map();
-  for (const run of runs.filter(({ job }) => operationsOf("redrive", job).length === 0)) {
-    for (const [index, event] of run.events.entries()) {
-      if ((ids.get(event) ?? run.ids[index]) !== run.ids[index]) yield `id: that of event ${event.id} changed`;
-      ids.set(event, run.ids[index]);
-    }
+/**
+ * Counters are kept for a job and not for a key. So each fault, cancel or redrive allows the totals to be off by the
+ * number of events that it could have touched: those of its run key that had been published by then.
+ */
+function judgeTotals(facts, job) {
+  const { events, faults, invocations, operationsOf, deadLetters, runKeyOf, board, jobs } = facts;
+  const counts = board.of(jobs[job].name);
+  const { published, debounced, duplicates, succeeded, deadLettered } = counts;
+  const offBy = Math.abs(published - (debounced + duplicates + succeeded + deadLettered));
+  if (facts.isChanged(job)) return POLICY_CHANGED;
+  if (offBy === 0) return KEPT;
+
+  const own = events.filter((event) => event.job === job);
+  const eventsAt = (places, untilMs) =>
+    own.filter((event) => event.startMs <= untilMs && places.has(keyPlace({ job, key: runKeyOf(event) }))).length;
+  const doubts = faults.filter(({ fault }) => DOUBTFUL.includes(fault));
+  const deaths = invocations.filter(({ hasReturned }) => !hasReturned);
+  const allowances = {
+    "a cancel or a redrive changed the number of events":
+      own.filter((event) => operationsOf("cancel", job).some((c) => mayDrop(c, event))).length +
+      deadLetters.filter(({ event, at }) => event.job === job && operationsOf("redrive", job).some((r) => r.over > at))
+        .length,
+    "a fault may have miscounted the events of its key":
+      own.filter(({ isAcked }) => !isAcked).length +
+      sum(doubts, ({ reach, untilMs }) => eventsAt(reach, untilMs)) +
+      sum(deaths, ({ written, diedAtMs }) => eventsAt(written, diedAtMs)),
+  };
+  let allowed = 0;
+  for (const [reason, count] of Object.entries(allowances)) {
+    allowed += count;
+    if (offBy <= allowed) return excuse(reason);
+  }
+  return broken(`the counters of ${jobs[job].name} do not add up: ${JSON.stringify(counts)}`);
+}
+
+const mayDrop = (operation, event) => operation.key === event.key && event.start < operation.over;
+
+/** While a batch keeps failing and events keep coming, reads stay in step with attempts. A case is such a schedule. */
+export function* reads({ scenario, rowsRead, runs }) {
+  if (scenario.maxReadsPerAttempt === undefined) return;
+  const tries = sum(runs, ({ events }) => events.length);
+  yield rowsRead <= scenario.maxReadsPerAttempt * tries
+    ? KEPT
+    : broken(`${rowsRead} rows were read for ${tries} attempts`);
+}
+
+/** A publish fails only for a fault, and a partition that is out of write units is no fault. A case is an event. */
+export function* pace({ events, faultsIn }) {
+  for (const { id: number, isAcked, process, startMs, endMs } of events) {
+    const isCause = ({ fault, fromMs }) =>
+      ["crash", "failedCall"].includes(fault) && fromMs >= startMs && fromMs <= endMs;
+    if (isAcked) yield KEPT;
+    else if (faultsIn(process).some(isCause)) yield excuse("a fault struck its publisher during the call");
+    else yield broken(`event ${number} could not be published`);
   }
 }
 
-/** While a batch keeps failing and events keep coming, reads stay in step with attempts. */
-export function* overread({ scenario, rowsRead, runs }) {
-  const attempts = runs.flatMap(({ events }) => events).length;
-  if (scenario.mostReads && rowsRead > scenario.mostReads * attempts) {
-    yield `reads: ${rowsRead} rows were read for ${attempts} attempts`;
+/** Time has run until every row with a TTL is gone, so any row that is left would stay for ever. A case is a row. */
+export function* ttl(facts) {
+  for (const row of facts.rows) {
+    const reason = row.isLeft && !facts.repairedAt && reasonToNeedRepair(facts, row);
+    if (reason) yield excuse(reason);
+    else yield row.isLeft ? broken(`the row ${row.pk} ${row.sk} stays for ever`) : KEPT;
   }
 }
 
-/** A partition's limit is no fault: with no other, every publish succeeds and no success has to be repeated. */
-export function* unpaced({ scenario, disturbances, events, runs, invocations }) {
-  if (!scenario.load || disturbances.length > 0) return;
-  const refused = events.filter(({ isAcked }) => !isAcked).length;
-  if (refused > 0) yield `pace: ${refused} of ${events.length} events could not be published`;
-  const successes = runs.flatMap(({ succeeded }) => succeeded);
-  const again = successes.length - new Set(successes).size;
-  if (again > 0) yield `pace: ${again} events ran again after they had succeeded, in ${invocations.length} invocations`;
-}
-
-/** All rows with a TTL are gone by now. Until a repair, a late write, or a call that failed, may have left one. */
-export function* leftBehind({ rows, events, operations, repairedAt, struck }) {
-  const hasFailure = events.some(({ isAcked }) => !isAcked) || operations.some(({ process }) => process.isInDoubt);
-  if (!repairedAt && (hasFailure || struck("lateWrite") || operations.some(({ isDone }) => !isDone))) return;
-  for (const { pk, sk } of rows) yield `ttl: the row ${pk} ${sk} stays for ever`;
+function reasonToNeedRepair({ events, operations, faults }, { place }) {
+  const placeOf = ({ job, key, group, settings }) => keyPlace({ job, key: isSet(settings) ? group : key });
+  if (events.some((event) => !event.isAcked && placeOf(event) === place)) {
+    return "a publish of its key failed, so it stayed until repair";
+  }
+  if (operations.some(({ isDone, process }) => (!isDone || process.isInDoubt) && process.places.has(place))) {
+    return "an operation on it failed, so it stayed until repair";
+  }
+  if (faults.some(({ fault, places }) => fault === "lateWrite" && places.includes(place))) {
+    return "a write to it landed late, so it stayed until repair";
+  }
+  return undefined;
 }

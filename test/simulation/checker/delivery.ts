@@ -1,22 +1,32 @@
 // What becomes of each event.
-import { keepsLast } from "../jobs.js";
+import { isSet, keepsLast } from "../jobs.js";
 import { AMPLE_ATTEMPTS } from "../scenario.js";
-import { callsOf, cameBefore, indexBy, isRanked, keyOf, pairsBy } from "./facts.js";
+import { indexBy, pairsBy } from "./collections.js";
+import { cameBefore, isRanked, keyOf } from "./facts.js";
+import { keyPlace } from "./faults.js";
+import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
 
-/** Each time that an event was dealt with: when that began, and until when its row could still be written. */
-function endings({ runs, letters, events, operations }) {
+/** Each time that an event was handled, dead-lettered or cancelled: from `start`, and until its row's last write. */
+function outcomesOf({ runs, deadLetters, events, operations }) {
   const ran = ({ succeeded, start, process }) => succeeded.map((event) => ({ event, start, until: process.silent }));
-  const cancelled = (cancel) =>
+  // A cancel may drop only an event whose publish began before the caller of `cancel` had an answer, or died.
+  const cancelled = (operation) =>
     events
-      .filter((event) => keyOf(event) === keyOf(cancel) && event.start < cancel.end)
-      .map((event) => ({ event, start: cancel.end, until: cancel.end }));
+      .filter((event) => keyOf(event) === keyOf(operation) && event.start < operation.over)
+      .map((event) => ({ event, start: operation.end, until: operation.end }));
   return [
     ...runs.flatMap(ran),
-    ...letters.map(({ event, at, message }) => ({ event, start: at, until: Infinity, isRedriven: message.deleted })),
+    ...deadLetters.map(({ event, at, message }) => ({
+      event,
+      start: at,
+      until: Infinity,
+      isRedriven: message.deleted,
+    })),
     ...operations.filter(({ type }) => type === "cancel").flatMap(cancelled),
   ];
 }
 
+/** Whether the job's policy lets the outcome of another event of the key stand for this event. */
 function standsFor(job, { event: other, start, until }, event, skewMs) {
   if (keepsLast(job)) {
     if (isRanked(job) && other.rank !== event.rank) return other.rank > event.rank;
@@ -30,72 +40,134 @@ function standsFor(job, { event: other, start, until }, event, skewMs) {
   return until > event.start && (event.outcome !== "accepted" || job.forMs !== undefined);
 }
 
-/** A cancel accounts for no event that was published after it. Nor does a dead letter that a redrive has removed. */
-export function* lost(facts) {
-  const endingsByKey = indexBy(endings(facts), ({ event }) => keyOf(event));
-  for (const event of facts.events.filter(({ isAcked }) => isAcked)) {
-    const ended = endingsByKey.get(keyOf(event)) ?? [];
+/** Returns a function that tells whether an event is accounted for. A dead letter that was redriven no longer counts. */
+function accountsOf(facts) {
+  const outcomesByKey = indexBy(outcomesOf(facts), ({ event }) => keyOf(event));
+  return (event) => {
+    const outcomes = outcomesByKey.get(keyOf(event)) ?? [];
     const policies = [facts.jobs[event.job], facts.laterJobs[event.job]];
-    const wasRedriven = ended.some((ending) => ending.event === event && ending.isRedriven);
-    const accountsFor = (ending) => {
-      if (ending.event === event) return !ending.isRedriven;
-      if (wasRedriven && policies[0].kind === "unique" && !cameBefore(ending.event, event)) return true;
+    const wasRedriven = outcomes.some((outcome) => outcome.event === event && outcome.isRedriven);
+    return outcomes.some((outcome) => {
+      if (outcome.event === event) return !outcome.isRedriven;
+      if (wasRedriven && policies[0].kind === "unique" && !cameBefore(outcome.event, event)) return true;
       // Across policies, either of two equal versions may be kept.
-      const isTie = facts.isChanged(event.job) && policies[0].isVersioned && ending.event.rank === event.rank;
-      if (isTie && ending.start > event.start) return true;
-      return policies.some((job) => standsFor(job, ending, event, facts.skewMs));
-    };
-    if (!ended.some(accountsFor)) yield `lost: event ${event.id} was acknowledged, and nothing accounts for it`;
+      const isTie = facts.isChanged(event.job) && policies[0].isVersioned && outcome.event.rank === event.rank;
+      if (isTie && outcome.start > event.start) return true;
+      return policies.some((job) => standsFor(job, outcome, event, facts.skewMs));
+    });
+  };
+}
+
+/** A case is an event. */
+export function* lost(facts) {
+  const isAccountedFor = accountsOf(facts);
+  for (const event of facts.events) {
+    if (!event.isAcked) yield excuse("its publish failed");
+    else yield isAccountedFor(event) ? KEPT : broken(`event ${event.id} was acknowledged, and nothing accounts for it`);
   }
 }
 
-/** A run that was under way is not stopped, and a write that lands late or a redrive may bring an event back. */
-export function* notCancelled({ operations, runs, operationsOf, struck }) {
-  for (const cancel of operations.filter(({ type, isDone }) => type === "cancel" && isDone)) {
-    if (struck("lateWrite") || operationsOf("redrive", cancel.job).length > 0) continue;
-    for (const { event } of callsOf(runs.filter(({ process }) => process.born > cancel.end))) {
-      const wasWaiting = keyOf(event) === keyOf(cancel) && event.isAcked && event.end < cancel.start;
-      if (wasWaiting) yield `cancel: event ${event.id} ran after it was cancelled`;
+/** A cancel drops what waits, and nothing that is published later. A case is a cancel and an event of its key. */
+export function* cancel(facts) {
+  const cancels = facts.operations.filter(({ type }) => type === "cancel");
+  const isAccountedFor = cancels.length > 0 && accountsOf(facts);
+  for (const operation of cancels) {
+    for (const event of facts.events.filter((each) => each.isAcked && keyOf(each) === keyOf(operation))) {
+      if (event.start < operation.over) yield judgeCancelled(facts, operation, event);
+      else yield isAccountedFor(event) ? KEPT : broken(`event ${event.id} was published after a cancel, and is gone`);
     }
   }
 }
 
-export function* notUnique({ events, runs, letters, jobs, operationsOf, skewMs }) {
-  const accepted = events.filter(({ outcome, job }) => outcome === "accepted" && jobs[job].kind === "unique");
-  for (const [a, b] of pairsBy(accepted, keyOf)) {
-    const { until, forMs } = jobs[a.job];
-    const isCancelled = operationsOf("cancel", a.job).some(
-      (c) => c.key === a.key && c.end > a.start && c.start < b.end,
-    );
-    if (!cameBefore(a, b) || isCancelled) continue;
-    if (until === "expired" && b.endMs - a.startMs < forMs - skewMs) {
-      yield `unique: event ${b.id} was accepted within the period of event ${a.id}`;
-    }
-    if (until !== "finished" || forMs) continue;
-    const hadEnded =
-      runs.some((run) => run.succeeded.includes(a) && run.end < b.end) ||
-      letters.some(({ event, at }) => event === a && at < b.end);
-    if (!hadEnded) yield `unique: event ${b.id} was accepted before event ${a.id} had finished`;
+function judgeCancelled({ runsOf, redrivesBefore }, operation, event) {
+  if (!operation.isDone) return excuse("the call of cancel failed");
+  if (event.end > operation.start) return excuse("its publish overlapped the cancel");
+  // A run that is under way is not stopped.
+  const run = runsOf(event).find(({ process }) => process.born > operation.end);
+  if (!run) return KEPT;
+  if (redrivesBefore(run, [event]).some(({ silent }) => silent > operation.start)) return excuse("it was redriven");
+  return broken(`event ${event.id} ran after it was cancelled`);
+}
+
+/** A case is two events of a key that `unique` has both accepted. */
+export function* unique(facts) {
+  const accepted = facts.events.filter(({ outcome, settings }) => outcome === "accepted" && settings.kind === "unique");
+  for (const [a, b] of pairsBy(accepted, keyOf)) yield judgeAccepted(facts, a, b);
+}
+
+function judgeAccepted({ runsOf, deadLettersOf, operationsOn, invocations, isChangedBy, skewMs }, a, b) {
+  const { until, forMs } = a.settings;
+  if (isChangedBy(a.job, b.endMs)) return POLICY_CHANGED;
+  if (operationsOn("cancel", a).some(({ start, silent }) => silent > a.start && start < b.end)) {
+    return excuse("a cancel came between them");
+  }
+  if (!cameBefore(a, b)) return excuse("their publishes overlapped");
+  if (forMs !== undefined && b.endMs - a.startMs >= forMs - skewMs) return KEPT;
+  if (until === "expired") return broken(`event ${b.id} was accepted within the period of event ${a.id}`);
+  if (until === "started") {
+    // An event has started once a consumer has claimed it, which is before the handler is called.
+    const mayHaveClaimed = ({ written, born, silent }) => written.has(keyPlace(a)) && silent > a.start && born < b.end;
+    if (invocations.some(mayHaveClaimed)) return KEPT;
+    return broken(`event ${b.id} was accepted before event ${a.id} had started`);
+  }
+  const hadFinished =
+    runsOf(a).some((run) => run.succeeded.includes(a) && run.end < b.end) ||
+    deadLettersOf(a).some(({ at }) => at < b.end);
+  return hadFinished ? KEPT : broken(`event ${b.id} was accepted before event ${a.id} had finished`);
+}
+
+/** The runs in which an event had failed by the time of its dead letter. */
+const failuresBefore = ({ runsOf }, { event, at }) =>
+  runsOf(event).filter((run) => run.failed.includes(event) && run.start < at);
+
+/**
+ * How many invocations a fault kept from reporting back on the event's run key, while the event was in the table. The
+ * product cannot tell such an invocation from one that the event itself has crashed.
+ */
+function falseCrashes({ invocations, faultsIn, touches, runKeyOf }, { event, at }) {
+  const place = keyPlace({ job: event.job, key: runKeyOf(event) });
+  const isCause = (fault) => ["crash", "failedCall", "lateWrite"].includes(fault.fault) && touches(fault, [place]);
+  return invocations.filter(
+    (process) =>
+      process.written.has(place) &&
+      process.born < at &&
+      process.silent > event.start &&
+      (process.hasTimedOut || faultsIn(process).some(isCause)),
+  ).length;
+}
+
+const FALSE_CRASH = excuse("a fault on its key passed for a crash of its own");
+
+/** Waiting spends no attempt. A case is a dead letter. */
+export function* attempts(facts) {
+  for (const deadLetter of facts.deadLetters) {
+    const { id, job } = deadLetter.event;
+    const failures = failuresBefore(facts, deadLetter);
+    const missing = facts.jobs[job].attempts - failures.length;
+    if (missing <= 0 || failures.some(({ act }) => act === "failPermanently")) yield KEPT;
+    else if (facts.isChangedBy(job, deadLetter.atMs)) yield POLICY_CHANGED;
+    else if (falseCrashes(facts, deadLetter) >= missing) yield FALSE_CRASH;
+    else yield broken(`event ${id} was dead-lettered after ${failures.length} failures`);
   }
 }
 
-/** Neither waiting nor a neighbour may spend an event's attempts. Only an injected fault can pass for its own crash. */
-export function* undeserved({ letters, runs, jobs, injected }) {
-  const { crash = 0, failedCall = 0, lambdaTimeout = 0, lateWrite = 0 } = injected;
-  const faults = crash + failedCall + lambdaTimeout + lateWrite;
-  const failed = runs.flatMap((run) => run.failed.map((event) => ({ event, run })));
-  const failuresByEvent = indexBy(failed, ({ event }) => event);
-  for (const { event } of letters) {
-    const { attempts } = jobs[event.job];
-    const failures = (failuresByEvent.get(event) ?? []).map(({ run }) => run);
-    if (failures.some(({ act }) => act === "failPermanently")) continue;
-    if (failures.length + faults < attempts) {
-      yield `attempts: event ${event.id} was dead-lettered after ${failures.length} failures`;
-    }
-    // Splitting a batch may take up to half of them.
-    const own = failures.filter(({ isPoisoned }) => !isPoisoned).length;
-    if (!event.poison && attempts >= AMPLE_ATTEMPTS && own + faults < attempts / 2) {
-      yield `neighbour: event ${event.id} was dead-lettered for a bad event in its batch`;
-    }
+/** A bad event does not take its batch with it. A case is a dead letter of a batch. */
+export function* neighbour(facts) {
+  for (const deadLetter of facts.deadLetters.filter(({ event }) => isSet(facts.jobs[event.job]))) {
+    yield judgeNeighbour(facts, deadLetter);
   }
+}
+
+function judgeNeighbour(facts, deadLetter) {
+  const { event, atMs } = deadLetter;
+  const job = facts.jobs[event.job];
+  const failures = failuresBefore(facts, deadLetter);
+  if (event.poison || failures.some(({ act }) => act === "failPermanently")) return KEPT;
+  if (facts.isChangedBy(event.job, atMs)) return POLICY_CHANGED;
+  if (job.attempts < AMPLE_ATTEMPTS) return excuse("it had too few attempts to outlast the search for a bad event");
+  // The search may take up to half of the attempts.
+  const missing = job.attempts / 2 - failures.filter(({ isPoisoned }) => !isPoisoned).length;
+  if (missing <= 0) return KEPT;
+  if (falseCrashes(facts, deadLetter) >= missing) return FALSE_CRASH;
+  return broken(`event ${event.id} was dead-lettered for a bad event in its batch`);
 }

@@ -1,52 +1,57 @@
-// What several rules ask of a history. `start` and `end` order things, and `startMs` and `endMs` time them.
+// What several rules ask of a history.
+//
+// Things are ordered by moments, such as `start` and `end`, and timed by `startMs` and `endMs`. An event arrives at some
+// point between the start and the end of its publish. A publish that failed ends when none of its writes can land any
+// more. A run key is what a run is for: a key, or the group of a batch.
 import { isSet, keepsLast } from "../jobs.js";
 import { MAX_SKEW_MS } from "../scenario.js";
+import { indexBy } from "./collections.js";
+import { faultsOf } from "./faults.js";
 
 export function factsOf(history) {
-  const { jobs, laterJobs, scenario, injected, events, runs, operations } = history;
-  /** What runs one after another: a key, or a set's group. */
-  const laneOf = (event) => `${event.job} ${isSet(jobs[event.job]) ? event.group : event.key}`;
-  const eventsByLane = indexBy(events, laneOf);
-  const runsByLane = indexBy(runs, ({ job, key }) => `${job} ${key}`);
+  const { jobs, laterJobs, scenario, events, runs, operations, deadLetters, deployedAtMs } = history;
+  const runKeyOf = (target) => (isSet(jobs[target.job]) ? target.group : target.key);
+  const eventsByRunKey = indexBy(events, (event) => `${event.job} ${runKeyOf(event)}`);
+  const runsByRunKey = indexBy(runs, keyOf);
+  const callsByEvent = indexBy(callsOf(runs), ({ event }) => event);
+  const deadLettersByEvent = indexBy(deadLetters, ({ event }) => event);
+  const operationsOf = (type, job) => operations.filter((each) => each.type === type && each.job === job);
+  const isChanged = (job) => jobs[job].kind !== laterJobs[job].kind;
+  const deadLettersOf = (event) => deadLettersByEvent.get(event) ?? [];
+  const eventsBeside = (run) => eventsByRunKey.get(keyOf(run)) ?? [];
+
   return {
     ...history,
+    ...faultsOf(history),
+    /** How far apart two clocks may be. */
     skewMs: scenario.faults.skew ? 2 * MAX_SKEW_MS : 0,
-    laneOf,
-    eventsBeside: (run) => eventsByLane.get(`${run.job} ${run.key}`) ?? [],
-    runsBefore: (run) => runsByLane.get(`${run.job} ${run.key}`).filter(({ start }) => start < run.start),
-    isChanged: (job) => jobs[job].kind !== laterJobs[job].kind,
-    operationsOf: (type, job) => operations.filter((operation) => operation.type === type && operation.job === job),
-    struck: (...faults) => faults.some((fault) => injected[fault]),
+    runKeyOf,
+    /** All events of the run's run key, in the order in which their publishes began. */
+    eventsBeside,
+    runsBefore: (run) => runsByRunKey.get(keyOf(run)).filter(({ start }) => start < run.start),
+    runsOf: (event) => (callsByEvent.get(event) ?? []).map(({ run }) => run),
+    deadLettersOf,
+    operationsOf,
+    /** The flushes or the cancels of the run's run key. */
+    operationsOn: (type, run) => operationsOf(type, run.job).filter((operation) => runKeyOf(operation) === run.key),
+    /** The redrives that may have put one of these events back before the run started. */
+    redrivesBefore: (run, among = run.events) =>
+      operationsOf("redrive", run.job).filter(
+        ({ start, over }) => start < run.start && among.flatMap(deadLettersOf).some(({ at }) => at < over),
+      ),
+    isChanged,
+    /** Whether a deploy had begun to change the job's policy by that time. */
+    isChangedBy: (job, atMs) => isChanged(job) && atMs >= deployedAtMs,
+    /** A time as the story of a replay shows it. */
+    seconds: (atMs) => `${((atMs - history.startMs) / 1000).toFixed(1)} s`,
   };
 }
 
 export const keyOf = ({ job, key }) => `${job} ${key}`;
+/** Whether an event's `rank`, as its version or its source's time, decides which of two events is newer. */
 export const isRanked = (job) => job.isVersioned || (job.bySource && keepsLast(job));
-/** Publishes that overlap may land in either order. One that failed ends when it can no longer land. */
+/** Publishes that overlap may land in either order. Of two events in one call, the later is the newer. */
 export const cameBefore = (a, b) => a.end < b.start || (a.start === b.start && a.id < b.id && a.isAcked && b.isAcked);
-/** Whether an invocation is known to have stored all that it meant to. */
-export const isClean = (process) => process.hasReturned && !process.isInDoubt;
-export const highest = (list, of) => list.reduce((most, item) => Math.max(most, of(item)), Number.NEGATIVE_INFINITY);
-export const lowest = (list, of) => -highest(list, (item) => -of(item));
-
-export function indexBy(list, nameOf) {
-  const index = new Map();
-  for (const item of list) {
-    const name = nameOf(item);
-    if (index.has(name)) index.get(name).push(item);
-    else index.set(name, [item]);
-  }
-  return index;
-}
-
-/** Each two that have one name, the earlier first. */
-export function* pairsBy(list, nameOf) {
-  for (const named of indexBy(list, nameOf).values()) {
-    for (const [index, later] of named.entries()) for (const earlier of named.slice(0, index)) yield [earlier, later];
-  }
-}
-
 /** Each time that a handler was given an event. */
 export const callsOf = (runs) => runs.flatMap((run) => run.events.map((event) => ({ event, run })));
-
-export const secondsOf = ({ startMs }, atMs) => `${((atMs - startMs) / 1000).toFixed(1)} s`;
+export const nameOf = (run) => `event ${run.events[0].id}`;

@@ -1,25 +1,49 @@
-// Holds a history to the promises in docs/guarantees.md. It sees what publishers, operators and handlers saw, the dead
-// letters, the faults and the names of the last rows, and imports nothing of the product.
-import { leftBehind, miscounted, misshapen, overread, renamed, thrown, uncounted, unpaced } from "./bookkeeping.js";
-import { lost, notCancelled, notUnique, undeserved } from "./delivery.js";
+// Checks a history against the promises in docs/guarantees.md. The checker sees what publishers, operators and handlers
+// saw, the dead letters, the faults and the names of the rows. It imports nothing of the product.
+import { abort } from "./abort.js";
+import { counters, error, id, pace, reads, shape, ttl } from "./bookkeeping.js";
+import { attempts, cancel, lost, neighbour, unique } from "./delivery.js";
+import { early } from "./early.js";
 import { factsOf } from "./facts.js";
-import { late } from "./lateness.js";
-import { notHeld, notPaused, overlapping, tooFast, tooMany } from "./limits.js";
-import { goneBack, outOfLine, repeated } from "./order.js";
-import { early, misaborted } from "./timing.js";
+import { fifo, turns } from "./fairness.js";
+import { late } from "./late.js";
+import { concurrency, hold, overlap, pause, rate } from "./limits.js";
+import { order, repeat } from "./order.js";
+import { broken, KEPT } from "./verdicts.js";
 
-const DURING_AN_UPGRADE = [thrown, lost, overlapping];
-const ACROSS_POLICIES = [...DURING_AN_UPGRADE, goneBack, leftBehind];
-const ALWAYS = [
-  ...ACROSS_POLICIES,
-  ...[notCancelled, notUnique, undeserved, repeated, outOfLine, tooFast, tooMany, notHeld, notPaused],
-  ...[late, early, misaborted, misshapen, miscounted, uncounted, renamed, overread, unpaced],
-];
-const MOST_OF_A_RULE = 5;
+function* convergence({ isAtRest }) {
+  yield isAtRest ? KEPT : broken("the schedule did not come to rest");
+}
 
-/** Returns a sentence for each broken promise, which starts with the rule's name. */
+/** A rule is reported under the name of its function. */
+// biome-ignore format: as in the table of docs/simulation.md
+const RULES = {
+  lost, late, early, order, repeat,
+  overlap, rate, concurrency, hold, pause, fifo, turns,
+  unique, cancel, abort, attempts, neighbour,
+  shape, id, counters, pace, reads, error, convergence, ttl,
+};
+const MAX_SENTENCES_PER_RULE = 5;
+
+/**
+ * Returns `broken`, a sentence for each broken promise that starts with the rule's name, and `counts`, which has
+ * `{ judged, excused: { [reason]: count } }` for each rule.
+ */
 export function check(history) {
   const facts = factsOf(history);
-  const rules = history.scenario.deploy?.isUpgrade ? DURING_AN_UPGRADE : facts.isChanged(0) ? ACROSS_POLICIES : ALWAYS;
-  return rules.flatMap((rule) => [...new Set(rule(facts))].slice(0, MOST_OF_A_RULE));
+  const result = { broken: [], counts: {} };
+  // The other rules need a history that has ended.
+  for (const [name, rule] of Object.entries(history.isAtRest ? RULES : { convergence })) {
+    const counts = { judged: 0, excused: {} };
+    const sentences = new Set();
+    for (const verdict of rule(facts)) {
+      if (verdict?.type === undefined) throw new Error(`The rule ${name} let a case off without an excuse.`);
+      if (verdict.type === "excused") counts.excused[verdict.reason] = (counts.excused[verdict.reason] ?? 0) + 1;
+      else counts.judged++;
+      if (verdict.type === "broken") sentences.add(`${name}: ${verdict.sentence}`);
+    }
+    result.counts[name] = counts;
+    result.broken.push(...[...sentences].slice(0, MAX_SENTENCES_PER_RULE));
+  }
+  return result;
 }

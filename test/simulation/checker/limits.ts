@@ -1,84 +1,119 @@
-// Locks, rate limits, concurrency and pauses are never exceeded.
-import { hasWindow, keepsLast } from "../jobs.js";
-import { indexBy, isClean, pairsBy, secondsOf } from "./facts.js";
+// Locks, rates and concurrency limits are never exceeded, and nothing runs during a hold or a pause.
+// A hold is what `retryAfter(…, { all: true })` puts on other runs.
+import { hasWindow, limitsOf } from "../jobs.js";
+import { highest, indexBy, pairsBy, sum } from "./collections.js";
+import { nameOf } from "./facts.js";
+import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
 
-/** A run that had been let through may still start this long after a pause or a hold. */
-const UNDER_WAY_MS = 5000;
+/** A consumer may take this long to learn of a pause or a hold. */
+const NOTICE_MS = 5000;
 
 const isSerial = (job) => hasWindow(job) || job.kind === "unique" || job.kind === "serial" || job.isLocked;
 
 /** Whether two runs may not overlap. */
-export function excludes({ jobs }, a, b) {
-  return a.key === b.key && (a.job === b.job ? isSerial(jobs[a.job]) : jobs[a.job].isLocked && jobs[b.job].isLocked);
+export function excludes(a, b) {
+  if (a.key !== b.key) return false;
+  return a.job === b.job ? isSerial(a.settings) && isSerial(b.settings) : a.settings.isLocked && b.settings.isLocked;
 }
 
-export function* overlapping(facts) {
-  const { jobs, laterJobs, isChanged } = facts;
-  // Two policies keep a key's runs apart only if both hold its one event.
-  const holdsOne = (job) => job.kind === "unique" || (keepsLast(job) && job.kind !== "batch");
-  const runs = facts.runs.filter(({ job }) => !isChanged(job) || (holdsOne(jobs[job]) && holdsOne(laterJobs[job])));
+/** A case is two runs that exclude each other. */
+export function* overlap({ runs, jobs, laterJobs, isChangedBy }) {
+  // Two policies keep a key's runs apart only if both keep its one event in the same row.
+  const sharesRow = (job) => [jobs[job], laterJobs[job]].every(({ kind }) => kind === "unique" || kind === "debounce");
   for (const [a, b] of pairsBy(runs, ({ key }) => key)) {
-    if (excludes(facts, a, b) && !(a.end < b.start)) {
-      yield `overlap: the runs of events ${a.events[0].id} and ${b.events[0].id} share the key ${a.key}`;
+    if (!excludes(a, b)) continue;
+    const isLocked = a.settings.isLocked && b.settings.isLocked;
+    if (!isLocked && isChangedBy(a.job, b.startMs) && !sharesRow(a.job)) yield POLICY_CHANGED;
+    else yield a.end < b.start ? KEPT : broken(`the runs of ${nameOf(a)} and ${nameOf(b)} share the key ${a.key}`);
+  }
+}
+
+/** The rates and the concurrency limit of a run. */
+export const limitsOfRun = ({ settings, key, events }) =>
+  limitsOf(settings, key, events[0].group).filter(({ isLock }) => !isLock);
+
+/** For each rate or concurrency limit, what each run was charged, in the order of their starts. */
+export function chargesByLimit({ runs }) {
+  const charges = runs.flatMap((run) =>
+    limitsOfRun(run).map((limit) => ({ run, limit, cost: limit.hasCost ? sum(run.events, ({ cost }) => cost) : 1 })),
+  );
+  return indexBy(charges, ({ limit }) => limit.name);
+}
+
+/** A case is a start at a rate. */
+export function* rate(facts) {
+  for (const charges of chargesByLimit(facts).values()) {
+    if (!charges[0].limit.perMs) continue;
+    for (const [index, { run, limit }] of charges.entries()) {
+      const isRecent = (charge) => run.startMs - charge.run.startMs < limit.perMs - facts.skewMs;
+      const used = sum(charges.slice(0, index + 1).filter(isRecent), ({ cost }) => cost);
+      yield used <= limit.limit
+        ? KEPT
+        : broken(`${used} of ${limit.limit} for ${limit.name} at ${facts.seconds(run.startMs)}`);
     }
   }
 }
 
-/** What each run takes from each of its limits, by the limit's name, in the order of their starts. */
-export function usesOf({ runs, jobs }) {
-  const uses = runs.flatMap((run) => {
-    const { rates, concurrency, name: job } = jobs[run.job];
-    return [...rates, ...(concurrency ? [concurrency] : [])].map((limit) => {
-      const scope = limit.perKey ? `key ${run.key}` : limit.byTenant ? `tenant ${run.events[0].group}` : "all";
-      const cost = limit.hasCost ? run.events.reduce((sum, event) => sum + event.cost, 0) : 1;
-      return { run, limit, cost, name: `${limit.bucket ?? job} (${scope}, ${limit.perMs ?? "at once"})` };
-    });
-  });
-  return [...indexBy(uses, ({ name }) => name).values()];
-}
-
-export function* tooFast(facts) {
-  for (const uses of usesOf(facts).filter(([{ limit }]) => limit.perMs)) {
-    for (const [index, { run, limit, name }] of uses.entries()) {
-      const recent = uses
-        .slice(0, index + 1)
-        .filter((use) => run.startMs - use.run.startMs < limit.perMs - facts.skewMs);
-      const used = recent.reduce((sum, { cost }) => sum + cost, 0);
-      if (used > limit.limit) yield `rate: ${used} of ${limit.limit} for ${name} at ${secondsOf(facts, run.startMs)}`;
+/** A case is a start at a concurrency limit. */
+export function* concurrency(facts) {
+  for (const charges of chargesByLimit(facts).values()) {
+    if (charges[0].limit.perMs) continue;
+    for (const { run, limit } of charges) {
+      const { length } = charges.filter((charge) => charge.run.start <= run.start && charge.run.end > run.start);
+      yield length <= limit.limit ? KEPT : broken(`${length} runs for ${limit.name} at ${facts.seconds(run.startMs)}`);
     }
   }
 }
 
-export function* tooMany(facts) {
-  for (const uses of usesOf(facts).filter(([{ limit }]) => !limit.perMs)) {
-    for (const { run, limit, name } of uses) {
-      const { length } = uses.filter((use) => use.run.start <= run.start && use.run.end > run.start);
-      if (length > limit.limit) yield `concurrency: ${length} runs for ${name} at ${secondsOf(facts, run.startMs)}`;
+/** A hold is on the tenant's limits if the job has any, else on all its limits, and else on the job. */
+export function isHeldBy(holder, run) {
+  const limits = limitsOfRun(holder);
+  if (limits.length === 0) return run.job === holder.job;
+  const ofTenant = limits.filter(({ byTenant }) => byTenant);
+  const held = (ofTenant.length > 0 ? ofTenant : limits).map(({ name }) => name);
+  return limitsOfRun(run).some(({ name }) => held.includes(name));
+}
+
+/** A case is a hold, and a later run under it whose event was published before the hold's end. */
+export function* hold(facts) {
+  for (const holder of facts.runs.filter(({ holdsAll }) => holdsAll)) {
+    const untilMs = holder.endMs + holder.waitMs - facts.skewMs;
+    const hasWaited = (run) => run.start > holder.end && run.events.some(({ startMs }) => startMs < untilMs);
+    for (const run of facts.runs.filter((each) => hasWaited(each) && isHeldBy(holder, each))) {
+      yield judgeHold(facts, holder, run, untilMs);
     }
   }
 }
 
-/** After `retryAfter(…, { all: true })`. A fault could delay a run that had been let through for any time. */
-export function* notHeld({ runs, jobs, disturbances, invocations, skewMs }) {
-  if (disturbances.length > 0 || !invocations.every(isClean)) return;
-  for (const holder of runs.filter(({ holdsAll, job }) => holdsAll && jobs[job].rates.some(({ perKey }) => !perKey))) {
-    const { rates, concurrency } = jobs[holder.job];
-    const hasTenants = concurrency?.byTenant || rates.some(({ byTenant }) => byTenant);
-    for (const { job, events, process, startMs } of runs) {
-      const isHeld = job === holder.job && (!hasTenants || events[0].group === holder.events[0].group);
-      const isInHold = process.bornMs > holder.endMs + UNDER_WAY_MS && startMs < holder.endMs + holder.waitMs - skewMs;
-      if (isHeld && isInHold)
-        yield `hold: event ${events[0].id} ran while event ${holder.events[0].id} held its limits`;
-    }
+function judgeHold({ faultsIn, operationsOf }, holder, run, untilMs) {
+  const { process, endMs } = holder;
+  const isOnHoldRow = ({ places }) => places.some((place) => /^(limit|stop) /.test(place));
+  const faults = faultsIn(process).filter((fault) => fault.untilMs >= endMs && isOnHoldRow(fault));
+  const mayHaveDiedFirst = !process.hasReturned && process.diedAtMs < highest(faults, (fault) => fault.untilMs) + 3000;
+  if (faults.some(({ fault }) => fault === "failedCall") || mayHaveDiedFirst) {
+    return excuse("a fault struck the write of the hold");
   }
+  if (!process.hasReturned && process.diedAtMs < endMs + 1000) return excuse("its holder died at the end of the run");
+  if (operationsOf("flushAll", holder.job).some(({ start, silent }) => silent > holder.end && start < run.start)) {
+    return excuse("flushAll may have ended the hold");
+  }
+  const storedAtMs = Math.max(
+    endMs,
+    highest(faults, (fault) => fault.untilMs),
+  );
+  const isInHold = run.process.bornMs > storedAtMs + NOTICE_MS && run.startMs < untilMs;
+  return isInHold ? broken(`${nameOf(run)} ran during the hold that ${nameOf(holder)} had asked for`) : KEPT;
 }
 
-export function* notPaused({ runs, operations, operationsOf }) {
-  for (const pause of operations.filter(({ type, isDone }) => type === "pause" && isDone)) {
-    const [resume] = operationsOf("resume", pause.job);
-    for (const { job, events, process, start } of runs) {
-      const isInPause = process.bornMs > pause.endMs + UNDER_WAY_MS && start < resume.start;
-      if (job === pause.job && isInPause) yield `pause: event ${events[0].id} ran while its job was paused`;
+/** A case is a pause, and a later run of its job whose event was published before the resume. */
+export function* pause({ runs, operations, operationsOf }) {
+  for (const paused of operations.filter(({ type }) => type === "pause")) {
+    const [resume] = operationsOf("resume", paused.job);
+    const hasWaited = (run) => run.start > paused.start && run.events.some(({ start }) => start < resume.start);
+    for (const run of runs.filter((each) => each.job === paused.job && hasWaited(each))) {
+      const isInPause = run.process.bornMs > paused.endMs + NOTICE_MS && run.start < resume.start;
+      if (!paused.isDone) yield excuse("the call of pause failed");
+      else yield isInPause ? broken(`${nameOf(run)} ran while its job was paused`) : KEPT;
     }
   }
 }

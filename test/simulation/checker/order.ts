@@ -1,58 +1,85 @@
 // The order in which a key's or a group's events run.
 import { isSet, keepsLast } from "../jobs.js";
 import { DAY_MS } from "../scenario.js";
-import { callsOf, cameBefore, isClean, isRanked, keyOf, pairsBy } from "./facts.js";
+import { pairsBy } from "./collections.js";
+import { callsOf, cameBefore, isRanked, keyOf } from "./facts.js";
+import { DOUBTFUL, keyPlace } from "./faults.js";
+import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
 
+/** How long a row remembers a version or a source's time. */
 const REMEMBERED_MS = 14 * DAY_MS;
-const callPairs = (runs) => pairsBy(callsOf(runs), ({ event }) => keyOf(event));
+/** How many of the events that have run a row remembers. */
+const REMEMBERED_EVENTS = { key: 4, set: 16 };
 
-/**
- * Without a version or a source's time, order is promised neither to a publish that failed nor across policies. A
- * version that has run is known only to the policy that ran it.
- */
-export function* goneBack({ runs, jobs, laterJobs, isChanged, skewMs }) {
-  for (const [{ event: a, run: earlier }, { event: b, run }] of callPairs(runs)) {
-    if (earlier.kind !== run.kind) continue;
-    const job = jobs[a.job];
-    if (!keepsLast(job) || !keepsLast(laterJobs[a.job]) || (isChanged(a.job) && !job.isVersioned)) continue;
-    const isOlder =
-      isRanked(job) && a.rank !== b.rank
-        ? b.rank < a.rank && run.startMs - a.startMs < REMEMBERED_MS - skewMs
-        : b.isAcked && cameBefore(b, a) && !isChanged(a.job);
-    if (isOlder) yield `order: event ${b.id} ran after the newer event ${a.id}`;
+/** A case is two runs of a key that keeps its last event, or an event in a run of a batch that keeps all. */
+export function* order(facts) {
+  const calls = callsOf(facts.runs.filter(({ settings }) => keepsLast(settings)));
+  for (const [first, second] of pairsBy(calls, ({ event }) => keyOf(event))) {
+    if (first.event !== second.event) yield judgeNewest(facts, first, second);
+  }
+  for (const run of facts.runs.filter(({ settings }) => settings.kind === "list")) yield* judgeSequence(facts, run);
+}
+
+function judgeNewest({ jobs, laterJobs, isChangedBy, skewMs }, { event: a, run: earlier }, { event: b, run }) {
+  const job = jobs[a.job];
+  const goneBack = broken(`event ${b.id} ran after the newer event ${a.id}`);
+  const isByRank = isRanked(job) && a.rank !== b.rank;
+  // Across a deploy only versions are ordered, and only by the policy that ran them.
+  const keepsVersions = job.isVersioned && [job, laterJobs[a.job]].every(keepsLast);
+  if (isChangedBy(a.job, run.startMs) && !(isByRank && keepsVersions && earlier.settings.kind === run.settings.kind)) {
+    return POLICY_CHANGED;
+  }
+  if (isByRank) {
+    if (run.startMs - a.startMs >= REMEMBERED_MS - skewMs) return excuse("a version is remembered for 14 days");
+    return b.rank < a.rank ? goneBack : KEPT;
+  }
+  if (!b.isAcked) return excuse("its publish failed");
+  return cameBefore(b, a) ? goneBack : KEPT;
+}
+
+/** An event is handled only once each earlier one has ended, or stands before it in the same run. */
+function* judgeSequence({ deadLetters, eventsBeside, runsBefore }, run) {
+  const ahead = new Set([
+    ...runsBefore(run).flatMap(({ succeeded }) => succeeded),
+    ...deadLetters.filter(({ at }) => at < run.start).map(({ event }) => event),
+  ]);
+  for (const event of run.events) {
+    const passed = eventsBeside(run).find((other) => other.isAcked && cameBefore(other, event) && !ahead.has(other));
+    yield passed ? broken(`event ${event.id} was handled ahead of the earlier event ${passed.id}`) : KEPT;
+    ahead.add(event);
   }
 }
 
-/** A write that lands twice must not bring back an event that has run, while its row remembers that. */
-export function* repeated({ runs, jobs, operationsOf, runsBefore }) {
-  for (const [first, second] of callPairs(runs)) {
-    const { event } = first;
-    const job = jobs[event.job];
-    if (event !== second.event || !event.isAcked || !(keepsLast(job) || job.kind === "unique")) continue;
-    if (!isClean(first.run.process) || !first.run.succeeded.includes(event)) continue;
-    if (operationsOf("redrive", event.job).length > 0) continue;
-    if (event.end < first.run.start) yield `repeat: event ${event.id} ran again after it had succeeded`;
-    const isBetween = ({ event: other, run }) =>
-      keyOf(other) === keyOf(event) && other.start > first.run.start && run.start < second.run.start;
-    const newer = keepsLast(job) && callsOf(runs).find(isBetween);
-    const between = runsBefore(second.run).filter(({ start }) => start >= first.run.start);
-    const isForgotten = new Set(between.flatMap(({ events }) => events)).size > (isSet(job) ? 16 : 4);
-    if (newer && !isForgotten)
-      yield `repeat: event ${event.id} ran, then event ${newer.event.id}, and then ${event.id} again`;
-  }
+/** An event that has succeeded does not run again. A case is a success. */
+export function* repeat(facts) {
+  for (const run of facts.runs) for (const event of run.succeeded) yield judgeRepeat(facts, run, event);
 }
 
-/** In a batch that keeps all, an event is handled only once each earlier one has ended or stands before it. */
-export function* outOfLine({ runs, letters, jobs, eventsBeside, runsBefore }) {
-  for (const run of runs.filter(({ job }) => jobs[job].kind === "list")) {
-    const ahead = new Set([
-      ...runsBefore(run).flatMap(({ succeeded }) => succeeded),
-      ...letters.filter(({ at }) => at < run.start).map(({ event }) => event),
-    ]);
-    for (const event of run.events) {
-      const passed = eventsBeside(run).find((other) => other.isAcked && cameBefore(other, event) && !ahead.has(other));
-      if (passed) yield `order: event ${event.id} was handled ahead of the earlier event ${passed.id}`;
-      ahead.add(event);
-    }
+function judgeRepeat(facts, run, event) {
+  const { runsOf, runsBefore, isStored, faultsIn, touches, isChangedBy, redrivesBefore } = facts;
+  const again = runsOf(event).find(({ start }) => start > run.start);
+  if (!event.isAcked) return excuse("its publish failed");
+  if (!isStored(run)) return excuse("a fault struck the invocation that had to store the success");
+  if (isChangedBy(run.job, (again ?? run).startMs)) return POLICY_CHANGED;
+  if (redrivesBefore(again ?? run, [event]).length > 0) return excuse("it was redriven");
+  // A failed event of a list is copied to its new position before it is removed from the old one.
+  if (run.settings.kind === "serial" && runsOf(event).some((other) => other.start < run.start && !isStored(other))) {
+    return excuse("a fault may have left a copy of the failed event");
   }
+
+  const isOnPublish = (fault) =>
+    DOUBTFUL.includes(fault.fault) && fault.fromMs >= event.startMs && fault.fromMs <= event.endMs;
+  const wasRepeated = faultsIn(event.process).some((fault) => isOnPublish(fault) && touches(fault, [keyPlace(run)]));
+  if (!wasRepeated || event.end < run.process.born) {
+    return again ? broken(`event ${event.id} ran again after it had succeeded`) : KEPT;
+  }
+
+  // The publish was still repeating its write. That may store the event again, but not on top of a newer one that ran.
+  const between = again ? runsBefore(again).filter(({ start }) => start >= run.start) : [];
+  const ran = new Set(between.flatMap(({ events }) => events));
+  const newer = [...ran].find((other) => keyOf(other) === keyOf(event) && other.start > run.start);
+  const isRemembered = ran.size <= REMEMBERED_EVENTS[isSet(run.settings) ? "set" : "key"];
+  return keepsLast(run.settings) && newer && isRemembered
+    ? broken(`event ${event.id} ran, then event ${newer.id}, and then ${event.id} again`)
+    : excuse("it ran while its publish was repeating a write");
 }

@@ -1,0 +1,188 @@
+// A run that is due starts, unless something blocks it. Every moment between its due time and its start must be covered
+// by a wait that the guarantees name, or else by a fault that touched the run.
+import { isSet, sharesRowByKey } from "../jobs.js";
+import { MAX_COST } from "../scenario.js";
+import { highest, lowest } from "./collections.js";
+import { latestDueMs, waitsOf } from "./due.js";
+import { nameOf } from "./facts.js";
+import { DOUBTFUL, keyPlace } from "./faults.js";
+import { chargesByLimit, excludes, isHeldBy, limitsOfRun } from "./limits.js";
+import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
+
+/** How soon a run starts once nothing blocks it. */
+export const PROMPT_MS = 5000;
+/** How soon a run starts after a fault has healed or a lease has ended. */
+const RECOVERY_MS = 30_000;
+/** A lease outlasts its invocation's deadline by this much. */
+const LEASE_MARGIN_MS = 10_000;
+/** The most that chance adds to a backoff. */
+const MAX_JITTER = 1.25;
+
+/** A time in which the run need not start. It must start within `graceMs` of the end, unless another span takes over. */
+const span = (why, fromMs, untilMs, graceMs = PROMPT_MS) => ({ why, fromMs, untilMs, graceMs });
+
+/** A case is a run. It counts as excused only if it would have been late but for a fault. */
+export function* late(facts) {
+  const charges = chargesByLimit(facts);
+  for (const run of facts.runs) yield judgeStart(facts, run, charges);
+}
+
+function judgeStart(facts, run, charges) {
+  const { count = 0, bytes = 0, schemaMs = 0 } = facts.scenario.load ?? {};
+  // A heavy set takes time to read and parse, and its partition takes 1 KB a millisecond.
+  const slackMs = facts.skewMs + count * (2 * Math.ceil((bytes + 1) / 1024) + schemaMs);
+  const endOf = ({ untilMs, graceMs }) => untilMs + graceMs + slackMs;
+  /** The spans that reach from the due time without a gap, each further than the one before. */
+  function chainOf(spans) {
+    const chain = [span("its due time", 0, latestDueMs(facts, run))];
+    for (const next of spans.toSorted((a, b) => a.fromMs - b.fromMs)) {
+      const endMs = endOf(chain.at(-1));
+      if (endMs < run.startMs && next.fromMs <= endMs && endOf(next) > endMs) chain.push(next);
+    }
+    return chain;
+  }
+
+  const unowed = reasonNotOwed(facts, run);
+  if (unowed) return unowed;
+  const waits = [...promisedWaits(facts, run), ...fullLimits(charges, run)];
+  if (endOf(chainOf(waits).at(-1)) >= run.startMs) return KEPT;
+  const faults = [...faultSpans(facts, run)];
+  const chain = chainOf([...waits, ...faults]);
+  const last = chain.at(-1);
+  if (endOf(last) >= run.startMs) return excuse(chain.findLast((each) => faults.includes(each)).why);
+  const since = `${facts.seconds(last.untilMs)} (${last.why})`;
+  return broken(`${nameOf(run)} ran at ${facts.seconds(run.startMs)}, and had been free since ${since}`);
+}
+
+/** The excuse of a run that nobody was promised, if this is one. */
+export function reasonNotOwed(facts, run) {
+  const acked = run.events.filter(({ isAcked }) => isAcked);
+  const hasSucceeded = (event) => facts.runsOf(event).some((r) => r.start < run.start && r.succeeded.includes(event));
+  if (facts.isChangedBy(run.job, run.startMs)) return POLICY_CHANGED;
+  if (acked.length === 0) return excuse("its publish failed");
+  if (acked.every(hasSucceeded)) return excuse("it had succeeded before");
+  if (facts.redrivesBefore(run).some(({ isDone, process }) => !isDone || process.isInDoubt)) {
+    return excuse("its redrive failed");
+  }
+  return undefined;
+}
+
+/** The waits that the guarantees name, apart from a full rate or concurrency limit. */
+export function* promisedWaits(facts, run) {
+  for (const other of facts.runs.filter(({ start }) => start < run.start)) {
+    const { startMs, endMs, process } = other;
+    const why = `the run of ${nameOf(other)}`;
+    const isSameKey = other.job === run.job && other.key === run.key;
+    if (isRetryOf(other, run) || excludes(other, run)) yield span(why, process.bornMs, endMs);
+
+    const sharesRow = isSameKey && (sharesRowByKey(run.settings) || isRetryOf(other, run));
+    if (other.waitMs && sharesRow) {
+      yield span(`the retryAfter of ${why}`, startMs, Math.min(endMs + other.waitMs, flushedAtMs(facts, other)));
+    }
+    if (other.holdsAll && isHeldBy(other, run)) yield span(`the hold of ${why}`, startMs, endMs + other.waitMs);
+    if (isRetryOf(other, run) && other.failed.length > 0) {
+      const untilMs = endMs + backoffMs(run.settings, other.attempt);
+      yield span(`the backoff after ${why}`, startMs, Math.min(untilMs, flushedAtMs(facts, other)));
+    }
+  }
+  const { windowMs } = waitsOf(facts, run, Math.max);
+  // A redriven event is published afresh, and so restarts the window of its set.
+  for (const { startMs, endMs } of facts.redrivesBefore(run, facts.eventsBeside(run))) {
+    yield span("a redrive", facts.redrivesBefore(run).length > 0 ? 0 : startMs, endMs + windowMs);
+  }
+  for (const { startMs } of facts.operationsOf("pause", run.job).filter(({ start }) => start < run.start)) {
+    const resumedAtMs = highest(facts.operationsOf("resume", run.job), ({ endMs }) => endMs);
+    yield span("the pause", startMs, resumedAtMs);
+  }
+}
+
+const isRetryOf = (other, run) =>
+  other.job === run.job && other.key === run.key && (isSet(run.settings) || other.events[0] === run.events[0]);
+const backoffMs = (job, attempt) => MAX_JITTER * job.backoffMs * 2 ** (attempt - 1);
+
+/** When a `flush` or a `flushAll` had ended the backoff or the `retryAfter` that the run left. Infinity if none did. */
+function flushedAtMs(facts, run) {
+  const flushes = [...facts.operationsOn("flush", run), ...facts.operationsOf("flushAll", run.job)];
+  const isAfterRun = ({ isDone, startMs }) => isDone && facts.isStored(run) && startMs > run.process.diedAtMs;
+  return lowest(flushes.filter(isAfterRun), ({ endMs }) => endMs);
+}
+
+/** A limit is full while it has no capacity for the most costly run, which may be the first in its wait queue. */
+export function* fullLimits(chargesOfLimits, run, limits = limitsOfRun(run)) {
+  for (const limit of limits) {
+    const maxCost = limit.hasCost ? (isSet(run.settings) ? limit.limit : MAX_COST) : 1;
+    const earlier = chargesOfLimits
+      .get(limit.name)
+      .filter((charge) => charge.run.start < run.start)
+      .map(({ run: { startMs, endMs }, cost }) => {
+        return { cost, startMs, freedMs: limit.perMs ? startMs + 1.01 * limit.perMs : endMs };
+      });
+    for (const [position, { startMs }] of earlier.entries()) {
+      const counted = earlier.slice(0, position + 1).filter(({ freedMs }) => freedMs > startMs - PROMPT_MS);
+      let used = 0;
+      const lastToGo = counted
+        .sort((a, b) => b.freedMs - a.freedMs)
+        .find(({ cost }) => {
+          used += cost;
+          return used + maxCost > limit.limit;
+        });
+      if (lastToGo) yield span(`the limit ${limit.name}`, startMs, Math.max(startMs, lastToGo.freedMs));
+    }
+  }
+}
+
+/** The times for which a fault excuses the run. Each `why` is a reason in the table of excuses. */
+export function* faultSpans(facts, run) {
+  const places = facts.placesOf(run);
+  const key = keyPlace(run);
+  const isTouched = (touched) => facts.touches({ reach: facts.withLimits(touched) }, places);
+  // A start that a rate has reserved can be spent on a run that a fault then prevents.
+  const wastedMs = Math.max(0, ...run.settings.rates.map(({ perMs }) => perMs));
+  const recovery = (why, fromMs, untilMs) => span(why, fromMs, untilMs + wastedMs, RECOVERY_MS);
+  const { windowMs } = waitsOf(facts, run, Math.max);
+  const ownWaitMs = Math.max(windowMs, ...run.events.map(({ timing }) => timing?.delayMs ?? timing?.windowMs ?? 0));
+
+  for (const fault of facts.faults) {
+    const { reach, process, fromMs, untilMs } = fault;
+    // A write that lands late on the run's own row can start the run's wait again.
+    const againMs = fault.fault === "lateWrite" && fault.places.includes(key) ? ownWaitMs : 0;
+    if (reach.has("everywhere")) yield recovery("an outage or a backlog", fromMs, untilMs);
+    else if (reach.has(key)) yield recovery("a fault on its key", fromMs, untilMs + againMs);
+    else if (facts.touches(fault, places)) yield recovery("a fault at its limit or wait queue", fromMs, untilMs);
+    else if (process?.role === "consumer" && process.places.has(key)) {
+      // An invocation reads the rows of all its messages before it runs any.
+      yield span("a slow call for another key of its invocation", fromMs, Math.min(untilMs, process.diedAtMs));
+    }
+  }
+
+  for (const process of facts.invocations) {
+    const { bornMs, deadlineMs, hiddenMs, hasReturned, hasRun, written } = process;
+    const doubts = facts.faultsIn(process).filter(({ fault }) => DOUBTFUL.includes(fault));
+    const isCutShort = (wanted) => !hasReturned || doubts.some((fault) => facts.touches(fault, wanted));
+    if (isCutShort(places) && written.size > 0 && isTouched(process.places)) {
+      yield recovery("a lease or a reservation that had to run out", bornMs, deadlineMs + LEASE_MARGIN_MS);
+    }
+    // A process that dies while it probes for a crash spends an attempt, wherever it had got to.
+    if (isCutShort([key]) && written.has(key) && run.attempt > 1) {
+      const untilMs = deadlineMs + LEASE_MARGIN_MS + backoffMs(run.settings, run.attempt - 1);
+      yield span("the backoff after a crash", bornMs, untilMs, RECOVERY_MS);
+    }
+    // Only its receiver can show a message early, and for that it must live and reach SQS.
+    const diedFirst = !hasReturned && !hasRun && facts.faultsIn(process).length > 0;
+    const hidden = diedFirst ? process.places : [...process.unansweredRequests].flatMap((request) => request.places);
+    if (isTouched(hidden)) yield recovery("a message that stayed hidden", bornMs, bornMs + hiddenMs);
+  }
+
+  for (const other of facts.runs.filter((each) => each.start < run.start && isRetryOf(each, run))) {
+    if (other.failed.length === 0 || facts.isStored(other)) continue;
+    const untilMs = other.process.deadlineMs + LEASE_MARGIN_MS + backoffMs(run.settings, other.attempt);
+    yield span("the backoff after a crash", other.startMs, untilMs, RECOVERY_MS);
+  }
+
+  for (const operation of facts.operations.filter(({ type, start }) => type === "cancel" && start < run.start)) {
+    const permit = `permit job${operation.job} ${facts.runKeyOf(operation)}`;
+    if (wastedMs > 0 && isTouched([permit])) {
+      yield span("a cancel wasted a start of its rate", operation.startMs, operation.endMs + wastedMs);
+    }
+  }
+}

@@ -1,0 +1,10 @@
+// What a rule may say of a case. A rule is a generator that yields one of these for each of its cases.
+
+export const KEPT = { type: "kept" };
+
+export const broken = (sentence) => ({ type: "broken", sentence });
+
+/** The case is let off, and is counted under `reason`. Keep names and numbers out of it, so that the counts add up. */
+export const excuse = (reason) => ({ type: "excused", reason });
+
+export const POLICY_CHANGED = excuse("a deploy had changed its job's policy");

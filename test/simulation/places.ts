@@ -1,0 +1,50 @@
+// Traces a request or a message to the places that it concerns, so that a fault excuses only what it touched.
+// This is the one file of the simulation that knows how the product names its rows and what its messages hold.
+//
+//   key job0 k1                a run key: a key, or the group of a batch
+//   permit job0 k1             the capacity that the limiter has reserved for that run key
+//   limit shared tenant k0     a limit's state. The name is a job's, a bucket's or a lock's
+//   queue job0 tenant k0       a wait queue. The last part may also be `all`, `key k1`, `pause` or `schedule`
+//   stop job0                  the rows that say whether a job is paused or on hold
+
+const SPECIAL_SCOPES = { "*": "all", pause: "pause", calendar: "schedule" };
+
+function scopeOf(stored) {
+  if (stored.startsWith("@=")) return `tenant ${stored.slice(2)}`;
+  if (stored.startsWith("=")) return `key ${stored.slice(1)}`;
+  if (stored in SPECIAL_SCOPES) return SPECIAL_SCOPES[stored];
+  throw new Error(`The simulation does not know the scope ${stored}.`);
+}
+
+function placeInJob(job, keyId) {
+  if (keyId.startsWith("=")) return `key ${job} ${keyId.slice(1)}`;
+  if (keyId.startsWith("!")) return `queue ${job} ${scopeOf(keyId.slice(1))}`;
+  if (keyId === "?stop") return `stop ${job}`;
+  throw new Error(`The simulation does not know the key id ${keyId}.`);
+}
+
+export function placeOfPartition(pk) {
+  const [name, type, ...rest] = pk.split("#");
+  if (type === "job") return placeInJob(name, rest.join("#"));
+  return `limit ${type === "lock" ? "lock" : name} ${scopeOf(rest.at(-1))}`;
+}
+
+export function placesOfMessage(body) {
+  const { job, keyId, ticket } = JSON.parse(body);
+  const place = placeInJob(job, keyId);
+  return ticket?.limits ? [place, place.replace(/^key/, "permit")] : [place];
+}
+
+/** A scan, or a receive from a dead-letter queue, concerns no place: a fault there only delays its operator. */
+export function placesOfRequest(input, queues) {
+  if (input.Entries) return input.Entries.flatMap((entry) => placesOfRequest(entry, queues));
+  if (input.MessageBody) return placesOfMessage(input.MessageBody);
+  if (input.ReceiptHandle) return placesOfMessage(queues.bodyOf(input.ReceiptHandle));
+  if (input.Key) return [placeOfPartition(input.Key.pk.S)];
+  if (input.RequestItems) {
+    return Object.values(input.RequestItems).flatMap(({ Keys }) => Keys.map(({ pk }) => placeOfPartition(pk.S)));
+  }
+  if (!input.KeyConditionExpression) return [];
+  const [, placeholder] = input.KeyConditionExpression.match(/= (:\w+)/);
+  return [placeOfPartition(input.ExpressionAttributeValues[placeholder].S)];
+}
