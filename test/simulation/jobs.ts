@@ -42,8 +42,9 @@ export function optionsOf(job) {
     maxWait: typeof maxWait === "number" ? ms(job.maxWaitMs) : maxWait,
     ...(job.leading && { leading: true }),
   };
-  const limitOf = ({ perMs, byTenant, hasCost, ...rest }) => ({
+  const limitOf = ({ perMs, byTenant, hasCost, bucket, ...rest }) => ({
     ...rest,
+    ...(bucket && { bucket }),
     ...(perMs && { per: ms(perMs) }),
     ...(byTenant && { by: groupOf }),
     ...(hasCost && { cost: (payload) => payload.cost }),

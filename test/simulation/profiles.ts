@@ -71,7 +71,7 @@ const contended = scenario({
 const operated = scenario({
   jobs: jobs({ attempts: 1 }),
   events: listOf(event({ poison: rarely(oneOf("throw"), 3) }), 2, 8),
-  operations: listOf(operation("flush", "cancel", "redrive", "redrive"), 2, 5),
+  operations: listOf(operation("flush", "flushAll", "cancel", "redrive", "redrive"), 2, 5),
   deploy: undefined,
 });
 
@@ -93,8 +93,6 @@ const policyChange = scenario({
   deploy: deploy({ kind: oneOf("debounce", "debounce", "batch", "batch", "unique", "serial", "each") }),
 });
 
-const upgrade = scenario({ operations: [], deploy: deploy({ isUpgrade: true }) });
-
 /** Each event stands for `load.count` keys of one set, in a partition that takes 1,000 write units a second. */
 const heavy = scenario({
   ...uneventful,
@@ -114,7 +112,8 @@ const heavy = scenario({
 
 const tenantRate = rate([10_000, 60_000], { byTenant: true });
 const costRate = rate([10_000], { limit: oneOf(3, 5, 10), hasCost: true, byTenant: fc.boolean() });
-const limits = scenario({
+/** Tenants, costs, concurrency, pauses and holds. */
+const withLimits = {
   jobs: jobs({
     isLocked: oneOf(false, false, false, true),
     isLimited: oneOf(true, true, false),
@@ -139,13 +138,55 @@ const limits = scenario({
     .tuple(listOf(operation("pause"), 0, 1), listOf(operation("flush", "cancel", "redrive"), 0, 2))
     .map((lists) => lists.flat()),
   deploy: undefined,
-});
+};
+const limits = scenario(withLimits);
 
-/** Runs that tell their limits to wait, with no fault to excuse one that does not. */
+/** Long waits at one limit, or at a tenant's and a shared one, with few faults to excuse a run that jumps the queue. */
+const queued = fc.oneof(
+  ...[
+    { rates: fc.tuple(rate([10_000, 30_000], { limit: oneOf(1, 2), bucket: oneOf(undefined, "shared") })) },
+    { rates: fc.tuple(rate([30_000], { limit: 5, hasCost: true })) },
+    { rates: fc.tuple(rate([1000, 10_000], { byTenant: true }), rate([10_000], { limit: 1 })) },
+    { rates: [], concurrency: { limit: 1 }, workMs: 8000 },
+    { rates: fc.tuple(rate([1000], { byTenant: true })), concurrency: { limit: 1 }, workMs: 8000 },
+  ].map((limit) =>
+    scenario({
+      ...uneventful,
+      jobs: jobs({
+        kind: oneOf("debounce", "debounce", "each", "each", "unique", "serial", "batch"),
+        ...{ order: undefined, isLocked: false, isLimited: true, isPooled: true },
+      }),
+      windowMs: 1000,
+      keys: 60,
+      events: listOf(
+        event({
+          gap: weighted([1, oneOf(0)], [3, hundredths(1, 600)]),
+          // The tenant of the even keys is the busy one.
+          key: weighted([3, fc.nat(29).map((n) => 2 * n)], [1, fc.nat(59)]),
+          poison: undefined,
+          againMs: undefined,
+        }),
+        8,
+        16,
+      ),
+      faults: oneOf({}, {}, { handler: 0.15 }, { duplicate: 0.3 }, { skew: 1 }, { throttle: 0.01 }),
+      mischief: ["throw", "retryAfter"],
+      ...limit,
+    }),
+  ),
+);
+
+/** Runs that put a hold on their rate, their concurrency limit or their job, with no fault to excuse ignoring it. */
 const held = scenario({
   ...uneventful,
-  jobs: jobs({ kind: oneOf("debounce", "each"), isLocked: false, isLimited: true }),
+  jobs: jobs({
+    kind: oneOf("debounce", "plain"),
+    isLocked: false,
+    isLimited: oneOf(true, false, false),
+    isPooled: fc.boolean(),
+  }),
   rates: fc.tuple(rate([1000], { byTenant: fc.boolean() })),
+  concurrency: record({ limit: oneOf(2, 10), byTenant: fc.boolean() }),
   holdsAll: true,
   windowMs: 5000,
   keys: 6,
@@ -178,7 +219,40 @@ const cancelled = scenario({
   faults: oneOf({ lateWrite: 0.25 }, { lostReply: 0.2, skew: 1 }),
 });
 
-const timing = scenario({
+/** Backoffs and `retryAfter`s among windows and delays, of which `flushAll` must end only the first two. */
+const flushed = scenario({
+  ...uneventful,
+  jobs: jobs({
+    kind: oneOf("debounce", "debounce", "batch", "list", "unique", "serial", "plain"),
+    ...{ attempts: 4, backoffMs: 600_000, order: undefined, ...unhindered },
+  }),
+  windowMs: oneOf(2000, 20_000),
+  keys: oneOf(1, 2),
+  events: listOf(
+    event({
+      gap: hundredths(50, 400),
+      timing: oneOf(undefined, undefined, { delayMs: 2_000_000 }, { delayMs: 2 * DAY_MS }),
+      poison: undefined,
+    }),
+    2,
+    6,
+  ),
+  operations: listOf(operation("flushAll"), 1, 3),
+  mischief: ["retryAfter", "retryAfter", "throw"],
+  faults: oneOf({ handler: 0.6 }, { handler: 0.6 }, { handler: 0.6, lostReply: 0.05, stall: 0.1 }),
+});
+
+/** Runs that last long enough for a newer event to abort them. */
+const aborted = scenario({
+  ...uneventful,
+  jobs: fc.tuple(job({ kind: oneOf("debounce", "batch", "list"), maxSize: 20, abortOnNewer: true, ...unhindered })),
+  windowMs: oneOf(1000, 2000),
+  workMs: 8000,
+  events: listOf(closeEvents(500), 3, 8),
+});
+
+/** Windows, delays and times for each event, leading edges and aborts. */
+const withTimings = {
   jobs: jobs({
     kind: oneOf("debounce", "debounce", "batch", "list", "list", "unique", "serial", "plain"),
     until: oneOf("expired", "expired", "finished", "started"),
@@ -201,9 +275,15 @@ const timing = scenario({
     1,
     10,
   ),
-  operations: listOf(operation("publisherCancel", "publisherCancel", "publisherCancel", "flush"), 0, 2),
+  operations: listOf(operation("publisherCancel", "publisherCancel", "publisherCancel", "flush", "flushAll"), 0, 2),
   deploy: undefined,
-});
+};
+const timing = scenario(withTimings);
+
+/** The previous release runs first, then side by side with today's code, which then runs alone. */
+const upgrade = fc.oneof(
+  ...[{}, withLimits, withTimings].map((parts) => scenario({ ...parts, deploy: deploy({ isUpgrade: true }) })),
+);
 
 /** Many containers, and ten times the usual events. */
 const large = scenario({
@@ -238,20 +318,27 @@ export const PROFILES = {
   batches,
   cancelled,
   timing,
+  queued,
+  flushed,
+  aborted,
 };
-/** Each profile's share of `all`. */
+/** How many of 1,000 schedules of `all` each profile has. */
+// biome-ignore format: a table
 const WEIGHTS = {
-  ...{ mixed: 400, crowded: 120, stragglers: 100, contended: 60, operated: 100, policyChange: 80, upgrade: 80 },
-  ...{ limits: 200, held: 30, batches: 40, cancelled: 40, timing: 250, failing: 2, heavy: 2, large: 4 },
+  mixed: 220, crowded: 70, stragglers: 60, contended: 35, operated: 60, policyChange: 50, upgrade: 60,
+  limits: 120, queued: 40, held: 25, batches: 30, cancelled: 30, timing: 150, flushed: 30, aborted: 15,
+  failing: 1, heavy: 1, large: 3,
 };
 export const PROFILES_IN_ALL = Object.keys(WEIGHTS);
 const LOTS = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));
 
+/** It shares no factor with 1,000, so any 1,000 seeds in a row give each profile exactly its share. */
+const STRIDE = 383;
+
 /** A seed of `all` stands for the same seed of one of the other profiles. */
 export function scenarioOf(seed, name = "all") {
   const random = streamOf(seed);
-  const drawn = LOTS[Math.floor(random() * LOTS.length)];
-  const profile = name === "all" ? drawn : name;
+  const profile = name === "all" ? LOTS[((seed % LOTS.length) * STRIDE) % LOTS.length] : name;
   const [sample] = fc.sample(PROFILES[profile], { seed: Math.floor(random() * 2 ** 31), numRuns: 1, unbiased: true });
   return { scenario: { profile, ...sample }, random };
 }

@@ -46,7 +46,7 @@ export const job = (more = {}) =>
     maxWait: oneOf(undefined, "never", 2, 4),
     until: oneOf("finished", "started"),
     forMs: rarely(oneOf(10_000), 4),
-    maxSize: oneOf(1, 2, 5),
+    maxSize: oneOf(1, 2, 5, 20),
     order: oneOf(undefined, undefined, "version", "source"),
     attempts: oneOf(1, 2, 2, 4, 4, 4, AMPLE_ATTEMPTS),
     backoffMs: 3000,

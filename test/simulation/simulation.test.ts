@@ -23,7 +23,7 @@ test("the promises hold in 100 schedules, which meet every policy and every kind
     ...["debounce", "unique", "batch", "serial", "each", "list", "plain"],
     ...["crash", "lostReply", "lateWrite", "throttle", "outage", "denied", "failedCall", "stall", "partialBatch"],
     ...["duplicate", "late", "redelivery", "skew", "ttlDeletion", "handler", "backlog", "deploy"],
-    ...["flush", "cancel", "redrive", "pause", "publisherCancel"],
+    ...["flush", "flushAll", "cancel", "redrive", "pause", "publisherCancel"],
   ];
   expect(expected.filter((name) => !seen.has(name))).toEqual([]);
   expect(failures).toEqual([]);
