@@ -6,6 +6,8 @@ export const TIMEOUT_MS = 10_000;
 export const isSet = ({ kind }) => kind === "batch" || kind === "list";
 export const hasWindow = (job) => job.kind === "debounce" || isSet(job);
 export const keepsLast = ({ kind }) => kind === "debounce" || kind === "batch";
+/** A throttle starts a key's runs at least a window apart. */
+export const isThrottle = (job) => job.leading === true && job.maxWaitMs <= job.windowMs;
 /** Whether a run key's events wait in one row or set. With no policy, each event has a row of its own. */
 export const sharesRowByKey = ({ kind }) => kind !== "each" && kind !== "plain";
 

@@ -110,6 +110,7 @@ async function land(request, remark) {
   const { world, name } = request.process;
   const [result] = await Promise.allSettled([serve(request)]);
   const { value, reason } = result;
+  request.process.lastCallAtMs = world.scheduler.nowMs;
   noteSlowSend(request);
   if (reason && !EXPECTED_ERRORS.includes(reason.name)) world.history.errors.push(`AWS refused ${name}: ${reason}`);
   if (world.scheduler.story) tell(request, (reason?.name ?? fieldsOf(value.Attributes ?? value.Item)) + remark);

@@ -1,5 +1,5 @@
 // Puts a scenario's publishes, operations, outages and deploy on the scheduler's agenda.
-import { hasWindow, isSet } from "./jobs.js";
+import { hasWindow } from "./jobs.js";
 import { operate } from "./operators.js";
 import { publishAgain, publishFrom } from "./users.js";
 
@@ -47,10 +47,11 @@ export function plan(world, jobs) {
   scheduler.calmAtMs = scheduler.nowMs + atMs + (backlog?.forMs ?? 0) + windowMs + scheduler.pick([10_000, 400_000]);
 }
 
-/** Leaves out what the job would refuse. */
+/** Leaves out a window that the job would refuse. */
 function timingOf({ timing }, job) {
-  if (timing?.windows) return hasWindow(job) ? { windowMs: timing.windows * job.windowMs } : undefined;
-  return isSet(job) ? undefined : timing;
+  if (timing?.windows === undefined) return timing;
+  const windowMs = timing.windows * job.windowMs;
+  return hasWindow(job) && windowMs <= job.maxWaitMs ? { windowMs } : undefined;
 }
 
 function beginOutage(world) {

@@ -7,6 +7,8 @@ const ROLES = { P: "publisher", C: "consumer", O: "operator", R: "operator" };
 
 export class Process {
   diedAtMs;
+  /** When the last of its requests landed. */
+  lastCallAtMs;
   /** A call of its own failed, or may still land, so it cannot know what it has stored. */
   isInDoubt = false;
   /** The places of the messages that it has received or sent, and of the rows that it has tried to write. */

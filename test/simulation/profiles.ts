@@ -1,7 +1,6 @@
 // What a seed stands for: a scenario of some profile, and the stream of the scheduler's choices.
 import fc from "fast-check";
 import {
-  AMPLE_ATTEMPTS,
   chance,
   DAY_MS,
   deploy,
@@ -198,14 +197,15 @@ const held = scenario({
 /** Batches whose events come close together, with skewed clocks or with single requests that are refused. */
 const batches = scenario({
   ...uneventful,
-  jobs: fc.tuple(job({ kind: oneOf("batch", "list"), maxSize: 5, attempts: oneOf(2, AMPLE_ATTEMPTS), ...unhindered })),
+  jobs: fc.tuple(job({ kind: oneOf("batch", "list"), maxSize: 5, attempts: oneOf(1, 2, 12), ...unhindered })),
   keys: 12,
   events: listOf(
     event({ gap: hundredths(1, 20), poison: rarely(oneOf("throw", "crash"), 15), againMs: undefined }),
     6,
     12,
   ),
-  faults: oneOf({ denied: 0.1 }, { skew: 1 }),
+  mischief: ["failItem"],
+  faults: oneOf({ denied: 0.1 }, { skew: 1 }, { handler: 0.4 }),
 });
 
 /** Cancels whose writes land late, among the next events of their key. */
@@ -251,12 +251,62 @@ const aborted = scenario({
   events: listOf(closeEvents(500), 3, 8),
 });
 
+const shortPause = record({ action: "pause", after: fc.nat(99), gap: 0, forMs: oneOf(15_000, 40_000) });
+/** Batches of events with and without a time, which come due during a pause or a wait at a limit. */
+const digests = scenario({
+  ...uneventful,
+  jobs: fc.tuple(
+    job({
+      ...{ kind: oneOf("batch", "list"), maxSize: oneOf(2, 20, 20), order: undefined },
+      ...{ isLocked: false, isLimited: oneOf(false, false, true) },
+    }),
+  ),
+  rates: fc.tuple(rate([30_000], { limit: 1 })),
+  windowMs: 20_000,
+  keys: oneOf(1, 2, 6),
+  events: listOf(
+    event({
+      gap: weighted([1, oneOf(0, 0.001, 0.003)], [3, hundredths(1, 150)]),
+      timing: weighted(
+        [4, oneOf(undefined)],
+        [1, oneOf({ windows: 0 })],
+        [2, record({ delayMs: oneOf(1000, 8000, 40_000, 5_000_000) })],
+        [2, record({ inMs: oneOf(-60_000, 8000, 100_000, 1_000_000) })],
+      ),
+      poison: undefined,
+    }),
+    2,
+    8,
+  ),
+  operations: oneOf(0, 1, 2).chain((n) => [oneOf([]), listOf(shortPause, 1, 1), listOf(operation("cancel"), 1, 2)][n]),
+  mischief: ["throw", "failItem"],
+  faults: oneOf({}, {}, { handler: 0.3 }, { duplicate: 0.4, stall: 0.1 }, { lostReply: 0.05, crash: 0.01 }),
+});
+
+/** A leading edge whose `maxWait` is its window. */
+const throttled = scenario({
+  ...uneventful,
+  jobs: fc.tuple(
+    job({
+      kind: oneOf("debounce", "debounce", "batch", "list"),
+      leading: true,
+      maxWait: 1,
+      maxSize: 20,
+      isLocked: false,
+    }),
+  ),
+  windowMs: oneOf(5000, 20_000),
+  keys: oneOf(1, 2),
+  events: listOf(closeEvents(140), 3, 10),
+});
+
 /** Windows, delays and times for each event, leading edges and aborts. */
 const withTimings = {
   jobs: jobs({
     kind: oneOf("debounce", "debounce", "batch", "list", "list", "unique", "serial", "plain"),
     until: oneOf("expired", "expired", "finished", "started"),
     order: oneOf(undefined, undefined, undefined, "version"),
+    maxWait: oneOf(undefined, "never", 1, 2, 4),
     leading: oneOf(false, false, true),
     abortOnNewer: oneOf(false, false, true),
     isLocked: oneOf(false, false, false, true),
@@ -267,7 +317,7 @@ const withTimings = {
     event({
       timing: weighted(
         [12, oneOf(undefined)],
-        [4, record({ windows: oneOf(0.2, 0.5, 2) })],
+        [4, record({ windows: oneOf(0, 0.2, 0.5, 2) })],
         [2, record({ delayMs: oneOf(1000, 8000, 40_000, 2_000_000) })],
         [2, record({ inMs: oneOf(-60_000, 8000, 40_000, 1_000_000, 0.6 * DAY_MS) })],
       ),
@@ -321,13 +371,15 @@ export const PROFILES = {
   queued,
   flushed,
   aborted,
+  digests,
+  throttled,
 };
 /** How many of 1,000 schedules of `all` each profile has. */
 // biome-ignore format: a table
 const WEIGHTS = {
-  mixed: 220, crowded: 70, stragglers: 60, contended: 35, operated: 60, policyChange: 50, upgrade: 60,
-  limits: 120, queued: 40, held: 25, batches: 30, cancelled: 30, timing: 150, flushed: 30, aborted: 15,
-  failing: 1, heavy: 1, large: 3,
+  mixed: 180, crowded: 70, stragglers: 60, contended: 35, operated: 60, policyChange: 50, upgrade: 60,
+  limits: 120, queued: 40, held: 25, batches: 30, cancelled: 30, timing: 130, flushed: 30, aborted: 15,
+  digests: 40, throttled: 20, failing: 1, heavy: 1, large: 3,
 };
 export const PROFILES_IN_ALL = Object.keys(WEIGHTS);
 const LOTS = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));

@@ -2,8 +2,6 @@
 import fc from "fast-check";
 
 export const MAX_SKEW_MS = 2000;
-/** Enough to split any batch here down to its bad event. */
-export const AMPLE_ATTEMPTS = 12;
 export const MAX_COST = 3;
 export const DAY_MS = 86_400_000;
 
@@ -48,7 +46,7 @@ export const job = (more = {}) =>
     forMs: rarely(oneOf(10_000), 4),
     maxSize: oneOf(1, 2, 5, 20),
     order: oneOf(undefined, undefined, "version", "source"),
-    attempts: oneOf(1, 2, 2, 4, 4, 4, AMPLE_ATTEMPTS),
+    attempts: oneOf(1, 2, 2, 4, 4, 4, 12),
     backoffMs: 3000,
     isLocked: oneOf(false, false, true),
     isLimited: oneOf(false, false, true),

@@ -1,6 +1,6 @@
 // The user's side: publishers, and handlers that behave or do not. Both write down what they saw.
 import { createHash } from "node:crypto";
-import { TIMEOUT_MS } from "./jobs.js";
+import { isSet, TIMEOUT_MS } from "./jobs.js";
 import { Process } from "./process.js";
 
 /** The visibility timeout of the ingress queue. */
@@ -20,7 +20,10 @@ export function publishFrom(world, plans) {
   // Of events in one call, the later is the newer.
   const begun = scheduler.stamp("start");
   const events = plans.map((plan, index) => ({ ...plan, ...begun, id: history.events.length + index + 1 }));
+  // The previous release refuses `at` and `delay` in a batch.
+  const refusesTimes = release === world.previousRelease && isSet(settings);
   for (const event of events) {
+    if (refusesTimes && event.timing?.windowMs === undefined) event.timing = undefined;
     history.events.push(event);
     history.eventsById.set(event.id, event);
   }
@@ -57,7 +60,7 @@ export function publishFrom(world, plans) {
   const timingOf = ({ id }) => {
     const { windowMs, delayMs, inMs } = history.eventsById.get(id).timing ?? {};
     if (inMs !== undefined) return { at: new Date(begun.startMs + inMs) };
-    return { ...(windowMs && { window: `${windowMs}ms` }), ...(delayMs && { delay: `${delayMs}ms` }) };
+    return { ...(windowMs !== undefined && { window: `${windowMs}ms` }), ...(delayMs && { delay: `${delayMs}ms` }) };
   };
   const isTimed = events.some(({ timing }) => timing);
   process
@@ -112,7 +115,16 @@ export function handlerOf(world, job, settings) {
     const events = payloads.map(({ id }) => history.eventsById.get(id));
     const poison = events.find((event) => event.poison)?.poison;
     const act = poison ?? (scheduler.strikes("handler") ? scheduler.pick(scenario.mischief ?? MISCHIEF) : "succeed");
-    const record = { job, key: run.key, attempt: run.attempt, events, act, process, ...scheduler.stamp("start") };
+    const record = {
+      job,
+      key: run.key,
+      attempt: run.attempt,
+      dueAt: run.dueAt,
+      events,
+      act,
+      process,
+      ...scheduler.stamp("start"),
+    };
     Object.assign(record, { succeeded: [], failed: [], isPoisoned: poison !== undefined, settings });
     record.ids = payloads.map((payload) => run.idOf?.(payload));
     history.runs.push(record);
@@ -123,7 +135,8 @@ export function handlerOf(world, job, settings) {
     scheduler.tell(process.name, `RUNS ${events.map(({ id }) => id)} of job${job}, and will ${act}`);
     const end = () => record.end ?? Object.assign(record, scheduler.stamp("end"));
     process.onDeath(end);
-    if (act !== "succeed" && act !== "retryAfter") record.failed = act === "failItem" ? events.slice(0, 1) : events;
+    const failedItem = act === "failItem" ? scheduler.pick(events) : undefined;
+    if (act !== "succeed" && act !== "retryAfter") record.failed = failedItem ? [failedItem] : events;
 
     const aborted = new Promise((resolve) => {
       const onAbort = () => {
@@ -154,8 +167,12 @@ export function handlerOf(world, job, settings) {
       return run.retryAfter(`${record.waitMs}ms`, ...(record.holdsAll ? [{ all: true }] : []));
     }
     if (act === "failPermanently") return run.failPermanently(new Error("planned"));
-    if (act === "failItem") run.failItem(payloads[0], new Error("planned"));
-    record.succeeded = record.failed.length === 0 ? events : events.slice(record.failed.length);
+    if (failedItem) run.failItem(payloads[events.indexOf(failedItem)], new Error("planned"));
+    // In an ordered batch the handler returns at the event that failed. The previous release needs it to go on.
+    const stopsThere = failedItem && settings.kind === "list" && process.release !== world.previousRelease;
+    record.succeeded = stopsThere
+      ? events.slice(0, events.indexOf(failedItem))
+      : events.filter((event) => event !== failedItem);
   };
 }
 

@@ -1,10 +1,9 @@
 // What becomes of each event.
 import { isSet, keepsLast } from "../jobs.js";
-import { AMPLE_ATTEMPTS } from "../scenario.js";
 import { indexBy, pairsBy } from "./collections.js";
 import { cameBefore, isRanked, keyOf } from "./facts.js";
 import { keyPlace } from "./faults.js";
-import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
+import { broken, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
 
 /** Each time that an event was handled, dead-lettered or cancelled: from `start`, and until its row's last write. */
 function outcomesOf({ runs, deadLetters, events, operations }) {
@@ -116,7 +115,7 @@ function judgeAccepted({ runsOf, deadLettersOf, operationsOn, invocations, isCha
   return hadFinished ? KEPT : broken(`event ${b.id} was accepted before event ${a.id} had finished`);
 }
 
-/** The runs in which an event had failed by the time of its dead letter. */
+/** The runs in which an event had failed by the moment `at`. */
 const failuresBefore = ({ runsOf }, { event, at }) =>
   runsOf(event).filter((run) => run.failed.includes(event) && run.start < at);
 
@@ -138,8 +137,16 @@ function falseCrashes({ invocations, faultsIn, touches, runKeyOf }, { event, at 
 
 const FALSE_CRASH = excuse("a fault on its key passed for a crash of its own");
 
-/** Waiting spends no attempt. A case is a dead letter. */
+/** Only a failure spends an attempt. A case is a run that is told that it is a retry, or a dead letter. */
 export function* attempts(facts) {
+  for (const run of facts.runs.filter(({ attempt }) => attempt > 1)) {
+    const sofar = run.events.map((event) => ({ event, at: run.start }));
+    const missing = (each) => run.attempt - 1 - failuresBefore(facts, each).length;
+    if (sofar.some((each) => missing(each) <= 0)) yield KEPT;
+    else if (facts.isChangedBy(run.job, run.startMs)) yield POLICY_CHANGED;
+    else if (sofar.some((each) => falseCrashes(facts, each) >= missing(each))) yield FALSE_CRASH;
+    else yield broken(`event ${run.events[0].id} ran as attempt ${run.attempt}, after too few failures`);
+  }
   for (const deadLetter of facts.deadLetters) {
     const { id, job } = deadLetter.event;
     const failures = failuresBefore(facts, deadLetter);
@@ -151,7 +158,7 @@ export function* attempts(facts) {
   }
 }
 
-/** A bad event does not take its batch with it. A case is a dead letter of a batch. */
+/** No event is dead-lettered until it has failed alone. A case is a dead letter of a batch. */
 export function* neighbour(facts) {
   for (const deadLetter of facts.deadLetters.filter(({ event }) => isSet(facts.jobs[event.job]))) {
     yield judgeNeighbour(facts, deadLetter);
@@ -160,14 +167,10 @@ export function* neighbour(facts) {
 
 function judgeNeighbour(facts, deadLetter) {
   const { event, atMs } = deadLetter;
-  const job = facts.jobs[event.job];
-  const failures = failuresBefore(facts, deadLetter);
-  if (event.poison || failures.some(({ act }) => act === "failPermanently")) return KEPT;
+  const last = failuresBefore(facts, deadLetter).at(-1);
+  if (last && (last.events.length === 1 || last.act === "failItem" || last.act === "failPermanently")) return KEPT;
   if (facts.isChangedBy(event.job, atMs)) return POLICY_CHANGED;
-  if (job.attempts < AMPLE_ATTEMPTS) return excuse("it had too few attempts to outlast the search for a bad event");
-  // The search may take up to half of the attempts.
-  const missing = job.attempts / 2 - failures.filter(({ isPoisoned }) => !isPoisoned).length;
-  if (missing <= 0) return KEPT;
-  if (falseCrashes(facts, deadLetter) >= missing) return FALSE_CRASH;
-  return broken(`event ${event.id} was dead-lettered for a bad event in its batch`);
+  if (facts.metPreviousRelease({ job: event.job, key: event.group }, last?.startMs ?? 0)) return PREVIOUS_RELEASE;
+  if (falseCrashes(facts, deadLetter) > 0) return FALSE_CRASH;
+  return broken(`event ${event.id} was dead-lettered, and had not failed alone`);
 }

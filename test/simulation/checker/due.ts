@@ -24,31 +24,12 @@ export const arrivedBy = (facts, run) => facts.eventsBeside(run).filter(({ start
 /** Each of several things can make a run due, so this is the first of their times. */
 export function latestDueMs(facts, run) {
   const job = facts.jobs[run.job];
-  const { windowMs, maxWaitMs } = waitsOf(facts, run, Math.max);
+  const { windowMs } = waitsOf(facts, run, Math.max);
   const arrived = arrivedBy(facts, run);
   const previous = facts.runsBefore(run).at(-1);
-  const lastStart = highest(arrived, ({ isAcked, start, end }) => (isAcked && end < run.start ? start : 0));
-  // Any event of a set restarts its window.
-  const deciding = isSet(job) ? arrived.filter(({ end }) => isRanked(job) || end > lastStart) : run.events;
-  const times = [highest(deciding, (event) => ownDueMs(event, event.endMs, windowMs))];
-
-  // An older version or a cancelled event does not count towards maxWait or a full batch.
-  const isCancelled = facts.operationsOn("cancel", run).some(({ start }) => start < run.start);
-  if (hasWindow(job) && !isRanked(job) && !isCancelled && !arrived.some(hasTime)) {
-    // Crashes can make a dead letter of an event that never reached the handler.
-    const deadLetters = arrived.flatMap(facts.deadLettersOf).filter(({ at }) => at < run.start);
-    const since = Math.max(previous?.end ?? 0, ...deadLetters.map(({ at }) => at));
-    const burst = arrived.filter(({ isAcked, start }) => isAcked && start > since);
-    times.push(lowest(burst, ({ endMs }) => endMs) + maxWaitMs);
-    // An event whose publish failed may not have been counted.
-    if (!previous && isSet(job) && run.events.length === job.maxSize && arrived.every(({ isAcked }) => isAcked)) {
-      times.push(highest(arrived, ({ endMs }) => endMs));
-    }
-    const [newest, ...older] = arrived.toReversed();
-    const followsQuiet = older.every(({ endMs }) => endMs + 2 * windowMs + facts.skewMs < newest.startMs);
-    if (job.leading && followsQuiet && !newest.timing && run.events.every((event) => event === newest)) {
-      if (!(previous?.endMs + 2 * windowMs > newest.startMs)) times.push(newest.endMs);
-    }
+  const times = isSet(job) ? [...dueTimesOfSet(facts, run)] : [ownDueMs(run.events[0], run.events[0].endMs, windowMs)];
+  if (hasWindow(job) && isEveryEventCounted(facts, run) && !arrived.some(hasTime)) {
+    times.push(...dueTimesOfBurst(facts, run));
   }
   for (const flush of facts.operationsOn("flush", run)) {
     const isAfterAll = arrived.every(({ end }) => end < flush.start) && !(previous?.process.silent > flush.start);
@@ -56,3 +37,86 @@ export function latestDueMs(facts, run) {
   }
   return Math.min(...times);
 }
+
+/** An older version or a cancelled event does not count towards a window, `maxWait` or a full batch. */
+function isEveryEventCounted(facts, run) {
+  return !isRanked(facts.jobs[run.job]) && !facts.operationsOn("cancel", run).some(({ start }) => start < run.start);
+}
+
+/** The acknowledged events that no earlier run can have taken. */
+function freshEvents(facts, run) {
+  const arrived = arrivedBy(facts, run);
+  // Crashes can make a dead letter of an event that never reached the handler.
+  const deadLetters = arrived.flatMap(facts.deadLettersOf).filter(({ at }) => at < run.start);
+  const since = Math.max(facts.runsBefore(run).at(-1)?.end ?? 0, ...deadLetters.map(({ at }) => at));
+  return arrived.filter(({ isAcked, start }) => isAcked && start > since);
+}
+
+/** By `maxWait`, by a full batch, or as a leading edge. */
+function* dueTimesOfBurst(facts, run) {
+  const job = facts.jobs[run.job];
+  const { windowMs, maxWaitMs } = waitsOf(facts, run, Math.max);
+  const arrived = arrivedBy(facts, run);
+  const previous = facts.runsBefore(run).at(-1);
+  yield lowest(freshEvents(facts, run), ({ endMs }) => endMs) + maxWaitMs;
+  // An event whose publish failed may not have been counted.
+  if (!previous && isSet(job) && run.events.length === job.maxSize && arrived.every(({ isAcked }) => isAcked)) {
+    yield highest(arrived, ({ endMs }) => endMs);
+  }
+  const [newest, ...older] = arrived.toReversed();
+  const followsQuiet = older.every(({ endMs }) => endMs + 2 * windowMs + facts.skewMs < newest.startMs);
+  const isAlone = !newest.timing && run.events.every((event) => event === newest);
+  if (job.leading && followsQuiet && isAlone && !(previous?.endMs + 2 * windowMs > newest.startMs)) yield newest.endMs;
+}
+
+/** By the time of an event, by the end of a window, or by a retry. */
+function* dueTimesOfSet(facts, run) {
+  const job = facts.jobs[run.job];
+  const { windowMs } = waitsOf(facts, run, Math.max);
+  const endOf = (event) => ownDueMs(event, event.endMs, windowMs);
+  const arrived = arrivedBy(facts, run);
+  const untimed = arrived.filter((event) => !hasTime(event));
+  const own = run.events.filter(({ isAcked }) => isAcked);
+
+  // The newest event without a time decides when the window ends.
+  const lastStart = highest(untimed, ({ isAcked, start, end }) => (isAcked && end < run.start ? start : 0));
+  const deciding = untimed.filter(({ end }) => isRanked(job) || end > lastStart);
+  if (own.some((event) => !hasTime(event))) yield highest(deciding, endOf);
+
+  if (
+    facts.metPreviousRelease(
+      run,
+      lowest(run.events, ({ startMs }) => startMs),
+    )
+  ) {
+    // That release lets every event restart the wait of its set.
+    yield highest(arrived, endOf);
+    return;
+  }
+  yield* own.filter(hasTime).map(endOf);
+  if (!isEveryEventCounted(facts, run)) return;
+  const fresh = freshEvents(facts, run).filter(({ startMs }) => !facts.metPreviousRelease(run, startMs));
+  // The time of an event that has been replaced still counts.
+  yield* fresh.filter(hasTime).map(endOf);
+
+  // A set that has come due stays due. Until then, each event without a time may put that off.
+  const dueAfter = (since, firstMs) => {
+    let dueMs = firstMs;
+    for (const event of untimed.filter(({ end }) => end > since)) {
+      if (event.startMs <= dueMs + facts.skewMs) dueMs = Math.max(dueMs, endOf(event));
+    }
+    return dueMs;
+  };
+  const isReplacedByTimed = (event) => arrived.some((other) => hasTime(other) && other.key === event.key);
+  // The events of one call arrive together, so one of them stands for all.
+  for (const event of new Map(fresh.filter((each) => !hasTime(each)).map((each) => [each.start, each])).values()) {
+    if (job.kind === "list" || !isReplacedByTimed(event)) yield dueAfter(event.start, endOf(event));
+  }
+  const previous = facts.runsBefore(run).at(-1);
+  if (previous?.failed.some((event) => own.includes(event)) && facts.isStored(previous)) {
+    yield dueAfter(previous.process.born, previous.endMs + maxBackoffMs(job, previous.attempt));
+  }
+}
+
+/** Chance adds up to a quarter to a backoff. */
+export const maxBackoffMs = (job, attempt) => 1.25 * job.backoffMs * 2 ** (attempt - 1);

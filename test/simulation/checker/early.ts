@@ -1,10 +1,10 @@
-// No run starts before its time: that of a delay, a window, a backoff or a `retryAfter`.
-import { hasWindow, isSet, keepsLast, sharesRowByKey } from "../jobs.js";
+// No run starts before its time: that of a delay, a window, a throttle, a backoff or a `retryAfter`.
+import { hasWindow, isSet, isThrottle, keepsLast, sharesRowByKey } from "../jobs.js";
 import { lowest } from "./collections.js";
 import { arrivedBy, hasTime, ownDueMs, waitsOf } from "./due.js";
 import { isRanked, nameOf } from "./facts.js";
 import { DOUBTFUL, keyPlace } from "./faults.js";
-import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
+import { broken, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
 
 const FLUSHED = excuse("its key was flushed");
 const REDRIVEN = excuse("a dead letter of its key was redriven");
@@ -21,12 +21,16 @@ export function* early(facts) {
 function* waitsToJudge(facts, run) {
   const job = run.settings;
   const [event] = run.events;
-  if (facts.runsOf(event)[0] === run || isSet(job)) {
+  const isFirstTry = (each) => facts.runsOf(each)[0] === run;
+  if (isSet(job)) {
+    if (run.events.every(isFirstTry)) yield () => judgeWindow(facts, run);
+  } else if (isFirstTry(event)) {
     if (hasTime(event)) yield () => judgeTime(facts, run);
     else if (hasWindow(job)) yield () => judgeWindow(facts, run);
   }
   const previous = (sharesRowByKey(job) ? facts.runsBefore(run) : runsBefore(facts, run, event)).at(-1);
   if (previous?.waitMs) yield () => judgeRetryAfter(facts, run, previous);
+  else if (previous && isThrottle(job) && run.events.every(isFirstTry)) yield () => judgeThrottle(facts, run, previous);
 
   for (const retried of run.events) {
     const failure = runsBefore(facts, run, retried).at(-1);
@@ -47,9 +51,16 @@ function startsBy(facts, run, dueMs, what) {
 const anyBetween = (operations, since, run) =>
   operations.some(({ start, silent }) => silent > since && start < run.start);
 
+/** The `flushAll` of release 0.2 also ends the window or the delay of a key that has had a `retryAfter`. */
+function isFlushedByPreviousRelease(facts, run, since) {
+  const isOfKey = ({ process }) => process.release === facts.previousRelease && process.written.has(keyPlace(run));
+  return anyBetween(facts.operationsOf("flushAll", run.job).filter(isOfKey), since, run);
+}
+
 function judgeTime(facts, run) {
   const [event] = run.events;
   if (anyBetween(facts.operationsOn("flush", run), event.start, run)) return FLUSHED;
+  if (isFlushedByPreviousRelease(facts, run, event.start)) return PREVIOUS_RELEASE;
   return startsBy(facts, run, ownDueMs(event, event.startMs, 0), "its delay");
 }
 
@@ -78,6 +89,42 @@ function judgeBackoff(facts, run, failure, event) {
   return excuseAfter(facts, run, failure) ?? startsBy(facts, run, failure.endMs + backoffMs, "its backoff");
 }
 
+/** The runs of a throttle start at least a window apart. */
+function judgeThrottle(facts, run, previous) {
+  const job = run.settings;
+  const since = previous.process.born;
+  const burst = burstOf(facts, run, lastSettled(facts, run));
+  if (facts.metPreviousRelease(run, previous.process.bornMs)) return PREVIOUS_RELEASE;
+  if (burst.some(({ timing }) => timing)) return excuse("an event brought its own window or time to a throttle");
+  if (anyBetween(facts.redrivesBefore(run, facts.eventsBeside(run)), since, run)) return REDRIVEN;
+  if (isSet(job) && arrivedBy(facts, previous).some((event) => run.events.includes(event) && event.end < since)) {
+    return excuse("it is a later part of a batch");
+  }
+  const { windowMs } = waitsOf(facts, run, Math.min);
+  return (
+    excuseOfFullBatch(facts, run, burst) ??
+    excuseAfter(facts, run, previous) ??
+    startsBy(facts, run, previous.startMs + windowMs, "the window after the last start")
+  );
+}
+
+/** The events that may have a say in the timing of the run. */
+function burstOf(facts, run, settled) {
+  return arrivedBy(facts, run).filter(
+    (event) => event.end > (settled?.process.born ?? 0) || run.events.includes(event),
+  );
+}
+
+function excuseOfFullBatch(facts, run, burst) {
+  if (!isSet(run.settings)) return undefined;
+  if (burst.length >= run.settings.maxSize) return excuse("the batch may have been full");
+  // Each repeated write may count the events of its call once more.
+  const isRepeat = ({ fault, process }) => DOUBTFUL.includes(fault) && process.role !== "consumer";
+  const repeats = facts.faultsOn([keyPlace(run)], burst[0].startMs, run.startMs).filter(isRepeat);
+  if (burst.length * (1 + repeats.length) < run.settings.maxSize) return undefined;
+  return excuse("a repeated write of its key may have counted twice towards a full batch");
+}
+
 /**
  * The last earlier run that is known to have ended its burst: it stored a success, and left no event of a set behind.
  * Whatever arrived before that run's invocation began has no say in the timing of this run.
@@ -102,18 +149,20 @@ function judgeWindow(facts, run) {
   const { windowMs, maxWaitMs } = waitsOf(facts, run, Math.min);
   const settled = lastSettled(facts, run);
   const since = settled?.process.born ?? 0;
-  const burst = arrivedBy(facts, run).filter((event) => event.end > since || run.events.includes(event));
+  const burst = burstOf(facts, run, settled);
+  // In a set, only events without a time open a window, restart it or let a full batch run.
+  const untimed = isSet(job) ? burst.filter((event) => !hasTime(event)) : burst;
+  const timed = isSet(job) ? burst.filter(hasTime) : [];
 
   if (anyBetween(facts.operationsOn("flush", run), since, run)) return FLUSHED;
   if (anyBetween(facts.redrivesBefore(run, facts.eventsBeside(run)), since, run)) return REDRIVEN;
   if (isTakenAlongByFlushAll(facts, run, since)) return excuse("it joined a retry that flushAll had made due");
-  if (job.leading && mayLead(facts, run, settled, burst, windowMs)) return excuse("it may be a leading edge");
-  if (isSet(job)) {
-    if (burst.length >= job.maxSize) return excuse("the batch may have been full");
-    const faults = facts.faultsOn([keyPlace(run)], settled?.process.bornMs ?? 0, run.startMs);
-    if (faults.some(({ fault }) => DOUBTFUL.includes(fault))) {
-      return excuse("a repeated write of its key may have counted twice towards a full batch");
-    }
+  if (isFlushedByPreviousRelease(facts, run, since)) return PREVIOUS_RELEASE;
+  if (timed.length > 0 && facts.metPreviousRelease(run, burst[0].startMs)) return PREVIOUS_RELEASE;
+  if (untimed.length > 0) {
+    if (job.leading && mayLead(facts, run, settled, burst, windowMs)) return excuse("it may be a leading edge");
+    const mayBeFull = excuseOfFullBatch(facts, run, burst);
+    if (mayBeFull) return mayBeFull;
   }
 
   // A set is due once a window has ended that no later event had restarted.
@@ -123,9 +172,19 @@ function judgeWindow(facts, run) {
     (!isRanked(job) || later.outcome === "accepted") &&
     later.start > event.end &&
     later.endMs < endOf(event) - facts.skewMs;
-  const deciding = isSet(job) ? burst.filter((event) => !burst.some((later) => restarts(later, event))) : run.events;
-  const dueMs = Math.min(lowest(deciding, endOf), lowest(burst, ({ startMs }) => startMs) + maxWaitMs);
-  return startsBy(facts, run, dueMs, "its window");
+  const windows = isSet(job) ? untimed.filter((event) => !untimed.some((later) => restarts(later, event))) : run.events;
+  const times = timed.filter((event) => mayStartRun(facts, run, event));
+  const maxWaitEndMs = lowest(untimed, ({ startMs }) => startMs) + maxWaitMs;
+  return startsBy(facts, run, Math.min(lowest([...windows, ...times], endOf), maxWaitEndMs), "its wait");
+}
+
+/** The time of a cancelled event may still start the run of events that have no time, or have replaced another. */
+function mayStartRun(facts, run, timed) {
+  const isCancel = ({ key, isDone, start, endMs }) =>
+    key === timed.key && isDone && start > timed.end && endMs < ownDueMs(timed, timed.startMs, 0) - facts.skewMs;
+  const wasCancelled = timed.isAcked && facts.operationsOn("cancel", run).some(isCancel);
+  const hasReplaced = (event) => arrivedBy(facts, run).some((other) => other !== event && other.key === event.key);
+  return !wasCancelled || run.events.some((event) => event === timed || !hasTime(event) || hasReplaced(event));
 }
 
 /** Whether the burst may have begun after a quiet window. It has not if it began within the window of the last one. */
@@ -151,4 +210,28 @@ function isTakenAlongByFlushAll(facts, run, since) {
     .operationsOf("flushAll", run.job)
     .filter(({ start, silent }) => start < run.start && waiting.some(({ end }) => end < silent))
     .some(({ start }) => isSet(run.settings) || run.events[0].end > start);
+}
+
+/** `run.dueAt` says when the run was due. A case is a run, and once more the first run of an event with `at`. */
+export function* dueAt(facts) {
+  for (const run of facts.runs.filter(({ process }) => process.release !== facts.previousRelease)) {
+    const isPast = run.dueAt instanceof Date && run.dueAt.getTime() <= run.startMs + facts.skewMs;
+    yield isPast ? KEPT : broken(`${nameOf(run)} ran at ${facts.seconds(run.startMs)}, and was told ${run.dueAt}`);
+
+    const [event] = run.events;
+    const atMs = event.startMs + event.timing?.inMs;
+    const isForLater = atMs > event.endMs + facts.skewMs;
+    if (isPast && isForLater && !isSet(run.settings) && facts.runsOf(event)[0] === run) yield judgeAt(facts, run, atMs);
+  }
+}
+
+function judgeAt(facts, run, atMs) {
+  const [event] = run.events;
+  if (anyBetween(facts.operationsOn("flush", run), event.start, run)) return FLUSHED;
+  if (isFlushedByPreviousRelease(facts, run, event.start)) return PREVIOUS_RELEASE;
+  const waitsPast = (other) => other.waitMs && other.endMs + other.waitMs + facts.skewMs + 1000 > atMs;
+  if (facts.runsBefore(run).some(waitsPast)) return excuse("a retryAfter of its key ended later");
+  if (facts.faultsOn([keyPlace(run)], event.startMs, run.startMs).length > 0) return excuse("a fault touched its key");
+  if (run.dueAt.getTime() === atMs) return KEPT;
+  return broken(`${nameOf(run)} was for ${facts.seconds(atMs)}, and was told ${facts.seconds(run.dueAt.getTime())}`);
 }

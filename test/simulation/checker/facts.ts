@@ -6,10 +6,10 @@
 import { isSet, keepsLast } from "../jobs.js";
 import { MAX_SKEW_MS } from "../scenario.js";
 import { indexBy } from "./collections.js";
-import { faultsOf } from "./faults.js";
+import { faultsOf, keyPlace } from "./faults.js";
 
 export function factsOf(history) {
-  const { jobs, laterJobs, scenario, events, runs, operations, deadLetters, deployedAtMs } = history;
+  const { jobs, laterJobs, scenario, events, runs, operations, deadLetters, deployedAtMs, previousRelease } = history;
   const runKeyOf = (target) => (isSet(jobs[target.job]) ? target.group : target.key);
   const eventsByRunKey = indexBy(events, (event) => `${event.job} ${runKeyOf(event)}`);
   const runsByRunKey = indexBy(runs, keyOf);
@@ -19,6 +19,10 @@ export function factsOf(history) {
   const isChanged = (job) => jobs[job].kind !== laterJobs[job].kind;
   const deadLettersOf = (event) => deadLettersByEvent.get(event) ?? [];
   const eventsBeside = (run) => eventsByRunKey.get(keyOf(run)) ?? [];
+
+  const oldProcesses = [...history.invocations, ...[...events, ...operations].map(({ process }) => process)].filter(
+    ({ release }) => release === previousRelease,
+  );
 
   return {
     ...history,
@@ -39,6 +43,9 @@ export function factsOf(history) {
       operationsOf("redrive", run.job).filter(
         ({ start, over }) => start < run.start && among.flatMap(deadLettersOf).some(({ at }) => at < over),
       ),
+    /** Whether a process of the previous release may have written to the run's run key after `sinceMs`. */
+    metPreviousRelease: (run, sinceMs) =>
+      oldProcesses.some(({ places, lastCallAtMs }) => places.has(keyPlace(run)) && lastCallAtMs >= sinceMs),
     isChanged,
     /** Whether a deploy had begun to change the job's policy by that time. */
     isChangedBy: (job, atMs) => isChanged(job) && atMs >= deployedAtMs,

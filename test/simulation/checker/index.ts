@@ -3,7 +3,7 @@
 import { abort } from "./abort.js";
 import { counters, error, id, pace, reads, shape, ttl } from "./bookkeeping.js";
 import { attempts, cancel, lost, neighbour, unique } from "./delivery.js";
-import { early } from "./early.js";
+import { dueAt, early } from "./early.js";
 import { factsOf } from "./facts.js";
 import { fifo, turns } from "./fairness.js";
 import { late } from "./late.js";
@@ -18,7 +18,7 @@ function* convergence({ isAtRest }) {
 /** A rule is reported under the name of its function. */
 // biome-ignore format: as in the table of docs/simulation.md
 const RULES = {
-  lost, late, early, order, repeat,
+  lost, late, early, dueAt, order, repeat,
   overlap, rate, concurrency, hold, pause, fifo, turns,
   unique, cancel, abort, attempts, neighbour,
   shape, id, counters, pace, reads, error, convergence, ttl,

@@ -1,9 +1,9 @@
 // A run that is due starts, unless something blocks it. Every moment between its due time and its start must be covered
 // by a wait that the guarantees name, or else by a fault that touched the run.
-import { isSet, sharesRowByKey } from "../jobs.js";
+import { isSet, isThrottle, sharesRowByKey } from "../jobs.js";
 import { MAX_COST } from "../scenario.js";
 import { highest, lowest } from "./collections.js";
-import { latestDueMs, waitsOf } from "./due.js";
+import { latestDueMs, maxBackoffMs, waitsOf } from "./due.js";
 import { nameOf } from "./facts.js";
 import { DOUBTFUL, keyPlace } from "./faults.js";
 import { chargesByLimit, excludes, isHeldBy, limitsOfRun } from "./limits.js";
@@ -15,8 +15,6 @@ export const PROMPT_MS = 5000;
 const RECOVERY_MS = 30_000;
 /** A lease outlasts its invocation's deadline by this much. */
 const LEASE_MARGIN_MS = 10_000;
-/** The most that chance adds to a backoff. */
-const MAX_JITTER = 1.25;
 
 /** A time in which the run need not start. It must start within `graceMs` of the end, unless another span takes over. */
 const span = (why, fromMs, untilMs, graceMs = PROMPT_MS) => ({ why, fromMs, untilMs, graceMs });
@@ -81,11 +79,13 @@ export function* promisedWaits(facts, run) {
     }
     if (other.holdsAll && isHeldBy(other, run)) yield span(`the hold of ${why}`, startMs, endMs + other.waitMs);
     if (isRetryOf(other, run) && other.failed.length > 0) {
-      const untilMs = endMs + backoffMs(run.settings, other.attempt);
+      const untilMs = endMs + maxBackoffMs(run.settings, other.attempt);
       yield span(`the backoff after ${why}`, startMs, Math.min(untilMs, flushedAtMs(facts, other)));
     }
   }
   const { windowMs } = waitsOf(facts, run, Math.max);
+  const previous = facts.runsBefore(run).at(-1);
+  if (previous && isThrottle(run.settings)) yield span("the throttle", previous.startMs, previous.startMs + windowMs);
   // A redriven event is published afresh, and so restarts the window of its set.
   for (const { startMs, endMs } of facts.redrivesBefore(run, facts.eventsBeside(run))) {
     yield span("a redrive", facts.redrivesBefore(run).length > 0 ? 0 : startMs, endMs + windowMs);
@@ -98,7 +98,6 @@ export function* promisedWaits(facts, run) {
 
 const isRetryOf = (other, run) =>
   other.job === run.job && other.key === run.key && (isSet(run.settings) || other.events[0] === run.events[0]);
-const backoffMs = (job, attempt) => MAX_JITTER * job.backoffMs * 2 ** (attempt - 1);
 
 /** When a `flush` or a `flushAll` had ended the backoff or the `retryAfter` that the run left. Infinity if none did. */
 function flushedAtMs(facts, run) {
@@ -164,7 +163,7 @@ export function* faultSpans(facts, run) {
     }
     // A process that dies while it probes for a crash spends an attempt, wherever it had got to.
     if (isCutShort([key]) && written.has(key) && run.attempt > 1) {
-      const untilMs = deadlineMs + LEASE_MARGIN_MS + backoffMs(run.settings, run.attempt - 1);
+      const untilMs = deadlineMs + LEASE_MARGIN_MS + maxBackoffMs(run.settings, run.attempt - 1);
       yield span("the backoff after a crash", bornMs, untilMs, RECOVERY_MS);
     }
     // Only its receiver can show a message early, and for that it must live and reach SQS.
@@ -175,7 +174,7 @@ export function* faultSpans(facts, run) {
 
   for (const other of facts.runs.filter((each) => each.start < run.start && isRetryOf(each, run))) {
     if (other.failed.length === 0 || facts.isStored(other)) continue;
-    const untilMs = other.process.deadlineMs + LEASE_MARGIN_MS + backoffMs(run.settings, other.attempt);
+    const untilMs = other.process.deadlineMs + LEASE_MARGIN_MS + maxBackoffMs(run.settings, other.attempt);
     yield span("the backoff after a crash", other.startMs, untilMs, RECOVERY_MS);
   }
 

@@ -4,7 +4,7 @@ import { DAY_MS } from "../scenario.js";
 import { pairsBy } from "./collections.js";
 import { callsOf, cameBefore, isRanked, keyOf } from "./facts.js";
 import { DOUBTFUL, keyPlace } from "./faults.js";
-import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
+import { broken, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
 
 /** How long a row remembers a version or a source's time. */
 const REMEMBERED_MS = 14 * DAY_MS;
@@ -20,7 +20,8 @@ export function* order(facts) {
   for (const run of facts.runs.filter(({ settings }) => settings.kind === "list")) yield* judgeSequence(facts, run);
 }
 
-function judgeNewest({ jobs, laterJobs, isChangedBy, skewMs }, { event: a, run: earlier }, { event: b, run }) {
+function judgeNewest(facts, { event: a, run: earlier }, { event: b, run }) {
+  const { jobs, laterJobs, isChangedBy, skewMs } = facts;
   const job = jobs[a.job];
   const goneBack = broken(`event ${b.id} ran after the newer event ${a.id}`);
   const isByRank = isRanked(job) && a.rank !== b.rank;
@@ -31,10 +32,18 @@ function judgeNewest({ jobs, laterJobs, isChangedBy, skewMs }, { event: a, run: 
   }
   if (isByRank) {
     if (run.startMs - a.startMs >= REMEMBERED_MS - skewMs) return excuse("a version is remembered for 14 days");
+    if (mayHaveShortenedTtl(facts, run, b)) return PREVIOUS_RELEASE;
     return b.rank < a.rank ? goneBack : KEPT;
   }
   if (!b.isAcked) return excuse("its publish failed");
   return cameBefore(b, a) ? goneBack : KEPT;
+}
+
+/** A publisher of release 0.2 that repeats a write can cut the TTL of its row to 15 minutes. */
+function mayHaveShortenedTtl({ faultsOn, previousRelease }, run, event) {
+  const isRepeat = ({ fault, process }) =>
+    DOUBTFUL.includes(fault) && process.role === "publisher" && process.release === previousRelease;
+  return faultsOn([keyPlace(run)], 0, event.startMs - 14 * 60_000).some(isRepeat);
 }
 
 /** An event is handled only once each earlier one has ended, or stands before it in the same run. */
