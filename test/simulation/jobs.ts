@@ -8,8 +8,10 @@ export const hasWindow = (job) => job.kind === "debounce" || isSet(job);
 export const keepsLast = ({ kind }) => kind === "debounce" || kind === "batch";
 /** A throttle starts a key's runs at least a window apart. */
 export const isThrottle = (job) => job.leading === true && job.maxWaitMs <= job.windowMs;
-/** Whether a run key's events wait in one row or set. With no policy, each event has a row of its own. */
-export const sharesRowByKey = ({ kind }) => kind !== "each" && kind !== "plain";
+/** Whether a run key's events wait in one row or set. With no policy or lock, each has a row of its own. */
+export const sharesRowByKey = ({ kind, isLocked }) => isLocked || (kind !== "each" && kind !== "plain");
+/** Whether the job has `withoutOverlapping` and no other policy. */
+export const isOneAtATime = (job) => sharesRowByKey(job) && !hasWindow(job) && job.kind !== "unique";
 
 /** `deploy` is what a deploy has changed: the window by a `factor`, or the first job's `kind`. */
 export function settingsOf(scenario, index, deploy = {}) {

@@ -1,4 +1,4 @@
-// The mapping from a timer queue to its consumer. Each invocation has a container of its own.
+// Lambda's event source mapping from a timer queue to its consumer. Each invocation has a container of its own.
 import { placesOfMessage } from "./places.js";
 import { Process } from "./process.js";
 
@@ -11,7 +11,8 @@ export class SimulatedLambda {
     this.world = world;
   }
 
-  offer(message, isCopy = false) {
+  /** Called when a message becomes visible. A copy is a second delivery, and comes even if the message was deleted. */
+  deliver(message, isCopy = false) {
     const { scheduler } = this.world;
     if (message.deleted && !isCopy) return;
     const ready = this.#ready.get(message.job) ?? new Map();

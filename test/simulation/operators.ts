@@ -1,4 +1,4 @@
-// Flushes, cancels, redrives and pauses, each from a process of its own and under the same faults.
+// An operator's flushes, cancels, redrives and pauses. Each call has a process of its own, and meets the same faults.
 import { isSet } from "./jobs.js";
 import { Process } from "./process.js";
 

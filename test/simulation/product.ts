@@ -1,4 +1,4 @@
-// What the simulation drives. It is passed in, so that a copy with a shortcut, or the previous release, can take its place.
+// What the simulation drives. It is passed in, so that a copy with a planted mistake can take its place.
 export * as admin from "../../lib/admin/index.js";
 export { createRuntime, currentRuntime, withRuntime } from "../../lib/aws/runtime.js";
 export { handle } from "../../lib/consumer/index.js";

@@ -22,7 +22,7 @@ const unhindered = { isLocked: false, isLimited: false };
 const uneventful = { operations: [], backlog: undefined, outage: undefined, deploy: undefined };
 const closeEvents = (max) => event({ gap: hundredths(1, max), poison: undefined, againMs: undefined });
 
-/** One debounced key, many slow publishers, and often a timer's record that expires: where the rules for records matter. */
+/** One debounced key, many slow publishers, and often a backlog that outlasts the timer which its row has recorded. */
 const crowded = scenario({
   ...uneventful,
   jobs: fc.tuple(job({ kind: "debounce", maxWait: "never", attempts: 4, order: undefined, ...unhindered })),

@@ -1,4 +1,4 @@
-// SQS: at least once, in any order, late at times. lambda.ts takes from the timer queues.
+// SQS, which delivers at least once, in any order and at times late. lambda.ts receives from the timer queues.
 import { timerQueue } from "../../lib/format/wiring.js";
 import { refusal } from "./clients.js";
 import { placesOfMessage, placesOfRequest } from "./places.js";
@@ -54,7 +54,7 @@ export class SimulatedQueues {
         scheduler.disturb("late", { places: placesOfMessage(body), fromMs: scheduler.nowMs + delayMs, forMs });
       this.#show(message, delayMs + forMs);
       // A second delivery of the same message: deleting either deletes it.
-      if (scheduler.strikes("duplicate")) scheduler.after(delayMs + lateMs(), () => lambda.offer(message, true));
+      if (scheduler.strikes("duplicate")) scheduler.after(delayMs + lateMs(), () => lambda.deliver(message, true));
     }
     return { MessageId: message.id };
   }
@@ -119,6 +119,6 @@ export class SimulatedQueues {
     const { scheduler, lambda } = this.world;
     message.stopShowing?.();
     message.visibleAtMs = scheduler.nowMs + afterMs;
-    if (message.job >= 0) message.stopShowing = scheduler.after(afterMs, () => lambda.offer(message));
+    if (message.job >= 0) message.stopShowing = scheduler.after(afterMs, () => lambda.deliver(message));
   }
 }

@@ -52,8 +52,8 @@ test("a message comes again when its receiver asks, and an old receipt changes n
   const scheduler = new Scheduler(() => 0, {});
   const queuePrefix = "http://127.0.0.1/sim";
   const records = [];
-  const offer = (message) => records.push({ ...queues.receive(message, 150_000), atMs: scheduler.nowMs });
-  const queues = new SimulatedQueues({ scheduler, wiring: { queuePrefix, jobs: ["job"] }, lambda: { offer } });
+  const deliver = (message) => records.push({ ...queues.receive(message, 150_000), atMs: scheduler.nowMs });
+  const queues = new SimulatedQueues({ scheduler, wiring: { queuePrefix, jobs: ["job"] }, lambda: { deliver } });
   const client = clientOf(SQSClient, (action, request) => queues.serve(action, request));
   const QueueUrl = timerQueue(queuePrefix, "job");
   const hide = ({ receiptHandle: ReceiptHandle }, VisibilityTimeout) =>

@@ -1,4 +1,4 @@
-// The user's side: publishers, and handlers that behave or do not. Both write down what they saw.
+// The user's code: publishers, and handlers that succeed or misbehave. Both record in the history what they saw.
 import { createHash } from "node:crypto";
 import { isSet, TIMEOUT_MS } from "./jobs.js";
 import { Process } from "./process.js";
@@ -172,7 +172,7 @@ export function handlerOf(world, job, settings) {
     const stopsThere = failedItem && settings.kind === "list" && process.release !== world.previousRelease;
     record.succeeded = stopsThere
       ? events.slice(0, events.indexOf(failedItem))
-      : events.filter((event) => event !== failedItem);
+      : events.filter((event) => !record.failed.includes(event));
   };
 }
 

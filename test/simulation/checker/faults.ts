@@ -39,6 +39,9 @@ export function faultsOf({ disturbances, events, jobs, laterJobs }) {
   const faultsByProcess = indexBy(faults, ({ process }) => process);
   const faultsIn = (process) => faultsByProcess.get(process) ?? [];
   const touches = ({ reach }, places) => reach.has("everywhere") || places.some((place) => reach.has(place));
+  // A request whose reply is lost is repeated, so only one that fails for good or lands late can lose an outcome.
+  const leavesUndone = (fault, run) =>
+    ["failedCall", "lateWrite"].includes(fault.fault) && fault.untilMs >= run.endMs && touches(fault, [keyPlace(run)]);
 
   return {
     faults,
@@ -50,8 +53,7 @@ export function faultsOf({ disturbances, events, jobs, laterJobs }) {
       faults.filter((fault) => fault.fromMs <= untilMs && fault.untilMs >= fromMs && touches(fault, places)),
     /** Whether the invocation of a run is known to have stored the run's outcome. */
     isStored: (run) =>
-      run.process.hasReturned === true &&
-      !faultsIn(run.process).some((fault) => DOUBTFUL.includes(fault.fault) && touches(fault, [keyPlace(run)])),
+      run.process.hasReturned === true && !faultsIn(run.process).some((fault) => leavesUndone(fault, run)),
     /** Every place at which a run can wait. */
     placesOf(run) {
       const { job, key, settings, startMs, events: own } = run;

@@ -5,7 +5,7 @@ import { MAX_COST } from "../scenario.js";
 import { highest, lowest } from "./collections.js";
 import { latestDueMs, maxBackoffMs, waitsOf } from "./due.js";
 import { nameOf } from "./facts.js";
-import { DOUBTFUL, keyPlace } from "./faults.js";
+import { keyPlace } from "./faults.js";
 import { chargesByLimit, excludes, isHeldBy, limitsOfRun } from "./limits.js";
 import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
 
@@ -156,8 +156,9 @@ export function* faultSpans(facts, run) {
 
   for (const process of facts.invocations) {
     const { bornMs, deadlineMs, hiddenMs, hasReturned, hasRun, written } = process;
-    const doubts = facts.faultsIn(process).filter(({ fault }) => DOUBTFUL.includes(fault));
-    const isCutShort = (wanted) => !hasReturned || doubts.some((fault) => facts.touches(fault, wanted));
+    // A lost reply alone leaves nothing undone, since the request is repeated.
+    const failures = facts.faultsIn(process).filter(({ fault }) => fault === "failedCall" || fault === "lateWrite");
+    const isCutShort = (wanted) => !hasReturned || failures.some((fault) => facts.touches(fault, wanted));
     if (isCutShort(places) && written.size > 0 && isTouched(process.places)) {
       yield recovery("a lease or a reservation that had to run out", bornMs, deadlineMs + LEASE_MARGIN_MS);
     }

@@ -1,6 +1,6 @@
 // Locks, rates and concurrency limits are never exceeded, and nothing runs during a hold or a pause.
 // A hold is what `retryAfter(…, { all: true })` puts on other runs.
-import { hasWindow, limitsOf } from "../jobs.js";
+import { limitsOf, sharesRowByKey } from "../jobs.js";
 import { highest, indexBy, pairsBy, sum } from "./collections.js";
 import { nameOf } from "./facts.js";
 import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
@@ -8,12 +8,12 @@ import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
 /** A consumer may take this long to learn of a pause or a hold. */
 const NOTICE_MS = 5000;
 
-const isSerial = (job) => hasWindow(job) || job.kind === "unique" || job.kind === "serial" || job.isLocked;
-
 /** Whether two runs may not overlap. */
 export function excludes(a, b) {
   if (a.key !== b.key) return false;
-  return a.job === b.job ? isSerial(a.settings) && isSerial(b.settings) : a.settings.isLocked && b.settings.isLocked;
+  return a.job === b.job
+    ? sharesRowByKey(a.settings) && sharesRowByKey(b.settings)
+    : a.settings.isLocked && b.settings.isLocked;
 }
 
 /** A case is two runs that exclude each other. */

@@ -1,5 +1,5 @@
 // The order in which a key's or a group's events run.
-import { isSet, keepsLast } from "../jobs.js";
+import { isOneAtATime, isSet, keepsLast } from "../jobs.js";
 import { DAY_MS } from "../scenario.js";
 import { pairsBy } from "./collections.js";
 import { callsOf, cameBefore, isRanked, keyOf } from "./facts.js";
@@ -71,8 +71,10 @@ function judgeRepeat(facts, run, event) {
   if (!isStored(run)) return excuse("a fault struck the invocation that had to store the success");
   if (isChangedBy(run.job, (again ?? run).startMs)) return POLICY_CHANGED;
   if (redrivesBefore(again ?? run, [event]).length > 0) return excuse("it was redriven");
-  // A failed event of a list is copied to its new position before it is removed from the old one.
-  if (run.settings.kind === "serial" && runsOf(event).some((other) => other.start < run.start && !isStored(other))) {
+  // Under `withoutOverlapping`, a failed event is copied to its new position before it is removed from the old one.
+  const mayCopy = ({ written, born, silent, hasReturned, isInDoubt }) =>
+    written.has(keyPlace(run)) && silent > event.start && born < run.start && (!hasReturned || isInDoubt);
+  if (isOneAtATime(run.settings) && run.attempt > 1 && facts.invocations.some(mayCopy)) {
     return excuse("a fault may have left a copy of the failed event");
   }
 
