@@ -163,8 +163,11 @@ export function* faultSpans(facts, run) {
       yield recovery("a lease or a reservation that had to run out", bornMs, deadlineMs + LEASE_MARGIN_MS);
     }
     // A process that dies while it probes for a crash spends an attempt, wherever it had got to.
-    if (isCutShort([key]) && written.has(key) && run.attempt > 1) {
-      const untilMs = deadlineMs + LEASE_MARGIN_MS + maxBackoffMs(run.settings, run.attempt - 1);
+    // In an ordered batch that may be the attempt of an event ahead of the run, which the next run of the group shows.
+    const next = run.settings.kind === "list" && facts.runsBefore(run).find((each) => each.process.born > process.born);
+    const attempt = Math.max(run.attempt, next?.attempt ?? 1);
+    if (isCutShort([key]) && written.has(key) && attempt > 1) {
+      const untilMs = deadlineMs + LEASE_MARGIN_MS + maxBackoffMs(run.settings, attempt - 1);
       yield span("the backoff after a crash", bornMs, untilMs, RECOVERY_MS);
     }
     // Only its receiver can show a message early, and for that it must live and reach SQS.
