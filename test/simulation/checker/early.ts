@@ -4,6 +4,7 @@ import { lowest } from "./collections.js";
 import { arrivedBy, hasTime, ownDueMs, waitsOf } from "./due.js";
 import { isRanked, nameOf } from "./facts.js";
 import { DOUBTFUL, keyPlace } from "./faults.js";
+import { LEASE_MARGIN_MS } from "./late.js";
 import { broken, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
 
 const FLUSHED = excuse("its key was flushed");
@@ -231,6 +232,14 @@ function judgeAt(facts, run, atMs) {
   if (isFlushedByPreviousRelease(facts, run, event.start)) return PREVIOUS_RELEASE;
   const waitsPast = (other) => other.waitMs && other.endMs + other.waitMs + facts.skewMs + 1000 > atMs;
   if (facts.runsBefore(run).some(waitsPast)) return excuse("a retryAfter of its key ended later");
+  const keptLease = ({ written, hasReturned, bornMs, deadlineMs }) =>
+    written.has(keyPlace(run)) &&
+    !hasReturned &&
+    bornMs < run.process.bornMs &&
+    deadlineMs + LEASE_MARGIN_MS + facts.skewMs > atMs;
+  if (facts.invocations.some(keptLease)) {
+    return excuse("the lease of a crashed run of its key ended later");
+  }
   if (facts.faultsOn([keyPlace(run)], event.startMs, run.startMs).length > 0) return excuse("a fault touched its key");
   if (run.dueAt.getTime() === atMs) return KEPT;
   return broken(`${nameOf(run)} was for ${facts.seconds(atMs)}, and was told ${facts.seconds(run.dueAt.getTime())}`);

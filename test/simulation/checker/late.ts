@@ -14,7 +14,7 @@ export const PROMPT_MS = 5000;
 /** How soon a run starts after a fault has healed or a lease has ended. */
 const RECOVERY_MS = 30_000;
 /** A lease outlasts its invocation's deadline by this much. */
-const LEASE_MARGIN_MS = 10_000;
+export const LEASE_MARGIN_MS = 10_000;
 
 /** A time in which the run need not start. It must start within `graceMs` of the end, unless another span takes over. */
 const span = (why, fromMs, untilMs, graceMs = PROMPT_MS) => ({ why, fromMs, untilMs, graceMs });
