@@ -5,7 +5,7 @@ import { arrivedBy, hasTime, ownDueMs, waitsOf } from "./due.js";
 import { isRanked, nameOf } from "./facts.js";
 import { DOUBTFUL, keyPlace } from "./faults.js";
 import { LEASE_MARGIN_MS } from "./late.js";
-import { broken, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
+import { broken, COPIED, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
 
 const FLUSHED = excuse("its key was flushed");
 const REDRIVEN = excuse("a dead letter of its key was redriven");
@@ -83,6 +83,7 @@ function judgeRetryAfter(facts, run, previous) {
 
 function judgeBackoff(facts, run, failure, event) {
   if (facts.redrivesBefore(run, [event]).length > 0) return REDRIVEN;
+  if (facts.mayHaveCopy(run, event)) return COPIED;
   if (event.end > failure.process.born) return excuse("its publish may have stored it again");
   // `run.attempt` is that of a batch's most tried event, and says nothing of the others.
   const doublings = isSet(run.settings) ? 0 : failure.attempt - 1;

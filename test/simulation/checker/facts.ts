@@ -3,7 +3,7 @@
 // Things are ordered by moments, such as `start` and `end`, and timed by `startMs` and `endMs`. An event arrives at some
 // point between the start and the end of its publish. A publish that failed ends when none of its writes can land any
 // more. A run key is what a run is for: a key, or the group of a batch.
-import { isSet, keepsLast } from "../jobs.js";
+import { isOneAtATime, isSet, keepsLast } from "../jobs.js";
 import { MAX_SKEW_MS } from "../scenario.js";
 import { indexBy } from "./collections.js";
 import { faultsOf, keyPlace } from "./faults.js";
@@ -46,6 +46,17 @@ export function factsOf(history) {
     /** Whether a process of the previous release may have written to the run's run key after `sinceMs`. */
     metPreviousRelease: (run, sinceMs) =>
       oldProcesses.some(({ places, lastCallAtMs }) => places.has(keyPlace(run)) && lastCallAtMs >= sinceMs),
+    /**
+     * Under `withoutOverlapping`, a failed event is copied to the time of its retry, and then removed from where it
+     * was. A fault in between leaves both, and each is then retried by itself.
+     */
+    mayHaveCopy: (run, event) =>
+      isOneAtATime(run.settings) &&
+      run.attempt > 1 &&
+      history.invocations.some(
+        ({ written, born, silent, hasReturned, isInDoubt }) =>
+          written.has(keyPlace(run)) && silent > event.start && born < run.process.born && (!hasReturned || isInDoubt),
+      ),
     isChanged,
     /** Whether a deploy had begun to change the job's policy by that time. */
     isChangedBy: (job, atMs) => isChanged(job) && atMs >= deployedAtMs,

@@ -1,10 +1,10 @@
 // The order in which a key's or a group's events run.
-import { isOneAtATime, isSet, keepsLast } from "../jobs.js";
+import { isSet, keepsLast } from "../jobs.js";
 import { DAY_MS } from "../scenario.js";
 import { pairsBy } from "./collections.js";
 import { callsOf, cameBefore, isRanked, keyOf } from "./facts.js";
 import { DOUBTFUL, keyPlace } from "./faults.js";
-import { broken, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
+import { broken, COPIED, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
 
 /** How long a row remembers a version or a source's time. */
 const REMEMBERED_MS = 14 * DAY_MS;
@@ -71,12 +71,7 @@ function judgeRepeat(facts, run, event) {
   if (!isStored(run)) return excuse("a fault struck the invocation that had to store the success");
   if (isChangedBy(run.job, (again ?? run).startMs)) return POLICY_CHANGED;
   if (redrivesBefore(again ?? run, [event]).length > 0) return excuse("it was redriven");
-  // Under `withoutOverlapping`, a failed event is copied to its new position before it is removed from the old one.
-  const mayCopy = ({ written, born, silent, hasReturned, isInDoubt }) =>
-    written.has(keyPlace(run)) && silent > event.start && born < run.start && (!hasReturned || isInDoubt);
-  if (isOneAtATime(run.settings) && run.attempt > 1 && facts.invocations.some(mayCopy)) {
-    return excuse("a fault may have left a copy of the failed event");
-  }
+  if (facts.mayHaveCopy(run, event)) return COPIED;
 
   const isOnPublish = (fault) =>
     DOUBTFUL.includes(fault.fault) && fault.fromMs >= event.startMs && fault.fromMs <= event.endMs;

@@ -9,3 +9,4 @@ export const excuse = (reason) => ({ type: "excused", reason });
 
 export const POLICY_CHANGED = excuse("a deploy had changed its job's policy");
 export const PREVIOUS_RELEASE = excuse("release 0.2, which lacks this promise, had a hand in its key");
+export const COPIED = excuse("a fault may have left a copy of the failed event");
