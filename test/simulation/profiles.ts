@@ -283,6 +283,19 @@ const digests = scenario({
   faults: oneOf({}, {}, { handler: 0.3 }, { duplicate: 0.4, stall: 0.1 }, { lostReply: 0.05, crash: 0.01 }),
 });
 
+/** A batch that comes due while its rate has no capacity, and gets more events before it has. */
+const overdue = scenario({
+  ...uneventful,
+  jobs: fc.tuple(
+    job({ kind: oneOf("batch", "list"), maxSize: 20, order: undefined, isLocked: false, isLimited: true }),
+  ),
+  rates: fc.tuple(rate([60_000], { limit: 1 })),
+  windowMs: 20_000,
+  keys: 1,
+  events: listOf(event({ gap: hundredths(60, 200), poison: undefined }), 4, 8),
+  faults: oneOf({}, { handler: 0.3 }, { duplicate: 0.4, skew: 1 }),
+});
+
 /** A leading edge whose `maxWait` is its window. */
 const throttled = scenario({
   ...uneventful,
@@ -372,6 +385,7 @@ export const PROFILES = {
   flushed,
   aborted,
   digests,
+  overdue,
   throttled,
 };
 /** How many of 1,000 schedules of `all` each profile has. */
@@ -379,7 +393,7 @@ export const PROFILES = {
 const WEIGHTS = {
   mixed: 180, crowded: 70, stragglers: 60, contended: 35, operated: 60, policyChange: 50, upgrade: 60,
   limits: 120, queued: 40, held: 25, batches: 30, cancelled: 30, timing: 130, flushed: 30, aborted: 15,
-  digests: 40, throttled: 20, failing: 1, heavy: 1, large: 3,
+  digests: 35, overdue: 5, throttled: 20, failing: 1, heavy: 1, large: 3,
 };
 export const PROFILES_IN_ALL = Object.keys(WEIGHTS);
 const LOTS = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));
