@@ -1,25 +1,26 @@
 import { expect, test } from "vitest";
 import { startSimulator } from "./play.js";
 import * as product from "./product.js";
-import { PROFILES_IN_ALL, scenarioOf } from "./profiles.js";
+import { PROFILES_IN_ALL } from "./profiles.js";
 
 // An upgrade needs the repository's history.
 const SLOW_PROFILES = ["failing", "heavy", "large", "upgrade"];
+const SCHEDULES = PROFILES_IN_ALL.filter((profile) => !SLOW_PROFILES.includes(profile)).flatMap((profile) =>
+  Array.from({ length: profile === "mixed" ? 25 : 5 }, (_, index) => ({ profile, seed: index + 1 })),
+);
 const simulator = await startSimulator();
 
-test("the promises hold in 100 schedules, which meet every policy and every kind of fault", async () => {
+test("the promises hold in a few schedules of each profile, which meet every policy and every kind of fault", async () => {
   const seen = new Set();
   const failures = [];
-  for (let seed = 1; seed <= 100; seed++) {
-    if (SLOW_PROFILES.includes(scenarioOf(seed).scenario.profile)) continue;
-    const { broken, injected, scenario } = await simulator.play(product, seed);
-    if (broken.length > 0) failures.push(`${broken[0]} (npm run simulate -- --seed ${seed})`);
-    for (const name of [scenario.profile, ...Object.keys(injected), ...scenario.jobs.map(({ kind }) => kind)]) {
+  for (const { profile, seed } of SCHEDULES) {
+    const { broken, injected, scenario } = await simulator.play(product, seed, profile);
+    if (broken.length > 0) failures.push(`${broken[0]} (npm run simulate -- --profile ${profile} --seed ${seed})`);
+    for (const name of [...Object.keys(injected), ...scenario.jobs.map(({ kind }) => kind)]) {
       seen.add(name);
     }
   }
   const expected = [
-    ...PROFILES_IN_ALL.filter((name) => !SLOW_PROFILES.includes(name)),
     ...["debounce", "unique", "batch", "serial", "each", "list", "plain"],
     ...["crash", "lostReply", "lateWrite", "throttle", "outage", "denied", "failedCall", "stall", "partialBatch"],
     ...["duplicate", "late", "redelivery", "skew", "ttlDeletion", "handler", "backlog", "deploy"],
