@@ -15,10 +15,9 @@ export function cameDueAtMs(rules: DueRules, head: WaitingHead, nowMs: number): 
   return atMs <= nowMs ? atMs : undefined;
 }
 
-/** Whether a batch has events with no time of their own, whose window is still open. */
+/** Whether a batch has events with no time of their own, whose window is still open and that do not fill it. */
 export function isBurstWaiting(rules: DueRules, head: WaitingHead, nowMs: number): boolean {
-  const byWindowAlone = { ...head, count: 0, runByMs: undefined, heldBy: undefined };
-  return head.firstAtMs !== undefined && dueOf(rules, byWindowAlone).atMs > nowMs;
+  return head.firstAtMs !== undefined && dueOf(rules, { ...head, runByMs: undefined, heldBy: undefined }).atMs > nowMs;
 }
 
 /** What a claim changes of a set's times. One that has passed is used up, and the set no longer arrives in the future. */

@@ -59,10 +59,13 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
   const dueTimesMs: number[] = [];
   let units = 0;
   let hasMore = false;
-  const startsBatch = batch && reasonToRun(rules, head, nowMs);
+  // The head's count can be wrong, as after a cancel during a run. So only the items show whether a batch is full.
+  const startsBatch = reasonToRun(rules, { ...head, count: 0 }, nowMs);
+  const startsFullBatch = reasonToRun(rules, { ...head, count: batch?.maxSize }, nowMs);
   let isDue = false;
-  let hasBurstItem = false;
-  const notDue = { count: 0, runByMs: Infinity, burstWaits: isBurstWaiting(rules, head, nowMs) };
+  let isDueIfFull = false;
+  let count = 0;
+  let runByMs = Infinity;
 
   for await (const item of readItems(backend, head.pk, firstPageSize(head, maxItems), layout.startsAfter?.(head))) {
     const { dueAtMs = 0 } = item;
@@ -72,11 +75,10 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
       if (layout.endsReading(item, head, nowMs)) break;
       continue;
     }
-    notDue.count++;
-    // The head's count can be too high, as after a cancel during a run. So only the items show that a batch is full.
-    hasBurstItem ||= item.dueAtMs === undefined;
-    isDue ||= !startsBatch || startsBatch(item) || (hasBurstItem && notDue.count >= batch.maxSize);
-    if (dueAtMs > nowMs) notDue.runByMs = Math.min(notDue.runByMs, dueAtMs);
+    count++;
+    isDueIfFull ||= startsFullBatch(item);
+    isDue ||= !batch || startsBatch(item) || (isDueIfFull && count >= batch.maxSize);
+    if (dueAtMs > nowMs) runByMs = Math.min(runByMs, dueAtMs);
 
     units += writeUnitsOf(item);
     const [first] = items;
@@ -85,9 +87,9 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
     if (!hasMore) items.push(item);
     else if (isDue) break;
   }
-  return isDue || items.length === 0
-    ? { items, dueTimesMs, hasMore }
-    : { items: [], dueTimesMs, hasMore: false, notDue };
+  if (isDue || items.length === 0) return { items, dueTimesMs, hasMore };
+  const burstWaits = isBurstWaiting(rules, { ...head, count }, nowMs);
+  return { items: [], dueTimesMs, hasMore: false, notDue: { count, runByMs, burstWaits } };
 }
 
 /**
@@ -101,7 +103,7 @@ function firstPageSize({ failures = 0 }: Head, maxItems: number): number {
 
 /**
  * The times in a batch's head can outlive the events that they came from, which may have been cancelled or taken along
- * by an earlier run. So a batch that is not full runs only if it has an item for which the returned function holds.
+ * by an earlier run. So a batch runs only if it has an item for which the returned function holds.
  */
 function reasonToRun(rules: Rules, head: WaitingHead, nowMs: number): (item: Item) => boolean {
   const burstWaits = isBurstWaiting(rules, head, nowMs);
