@@ -93,7 +93,11 @@ function* dueTimesOfSet(facts, run) {
     yield highest(arrived, endOf);
     return;
   }
-  yield* own.filter(hasTime).map(endOf);
+  for (const event of own.filter(hasTime)) {
+    // A failed attempt uses up the event's time. A window can put its retry off, like any other retry of a batch.
+    const hasFailed = facts.runsOf(event).some(({ start, failed }) => start < run.start && failed.includes(event));
+    yield hasFailed ? Math.max(endOf(event), highest(deciding, endOf)) : endOf(event);
+  }
   if (!isEveryEventCounted(facts, run)) return;
   const fresh = freshEvents(facts, run).filter(({ startMs }) => !facts.metPreviousRelease(run, startMs));
   // The time of an event that has been replaced still counts.
