@@ -88,7 +88,7 @@ async function publishAndRun() {
 
   const lastRuns = new Set();
   const workOf = (job) => async (events, run) => {
-    // Long enough for the job that shares a lock or a slot to find it taken.
+    // So that runs meet at their limits.
     await sleep(150);
     if (job === hourly) return;
     for (const event of [events].flat()) {
@@ -103,6 +103,26 @@ async function publishAndRun() {
   await drain(servers.sqs, consumers, () => lastRuns.size === 4 * busy.length);
 }
 
+const hasRow = (fits) => async () =>
+  (await servers.dynamo.send(new ScanCommand({ TableName: logicalId(app.table) }))).Items.some(fits);
+const waits = (job) => hasRow(({ state }) => state?.S.includes(`"job":"${job.name}"`));
+
+/** One job's run lasts until the other job waits for its lock or its slot. */
+async function makeWait([holder, waiter]) {
+  const consumerOf = (job, handler) => lambda(app.job(job).consumer, handle(job, handler));
+  const publishTo = (job) => as(publishers.get(job), () => publish(job, { id: "contended" }));
+  let hasWaiterRun = false;
+  const waiting = consumerOf(waiter, () => {
+    hasWaiterRun = true;
+  });
+  const holding = consumerOf(holder, async () => {
+    await publishTo(waiter);
+    await drain(servers.sqs, [waiting], waits(waiter));
+  });
+  await publishTo(holder);
+  await drain(servers.sqs, [holding, waiting], () => hasWaiterRun);
+}
+
 /** A cheap run waits behind another job's dear one, whose cancel leaves room for it. */
 async function passTheTurn([dear, cheap]) {
   const runs = [];
@@ -112,9 +132,6 @@ async function passTheTurn([dear, cheap]) {
       handle(job, ({ id }) => void runs.push(id)),
     ),
   );
-  const hasRow = (fits) => async () =>
-    (await servers.dynamo.send(new ScanCommand({ TableName: logicalId(app.table) }))).Items.some(fits);
-  const waits = (job) => hasRow(({ state }) => state?.S.includes(`"job":"${job.name}"`));
   const isParked = hasRow(({ keyId }) => keyId?.S === "=last");
   for (const [job, work, isDone] of [
     [dear, () => publish(dear, { id: "first", cost: 5 }), () => runs.includes("first")],
@@ -198,6 +215,8 @@ beforeAll(async () => {
   queuePrefix = (await urlOf(app.ingressQueue)).replace(/_ingress$/, "");
   await leaveQueues();
 
+  await makeWait(sharing["a lock"]);
+  await makeWait(sharing.slots);
   await publishAndRun();
   await passTheTurn(sharing["a rate"]);
   await failDelivery(definitions.unique);
