@@ -6,6 +6,6 @@ test("a fleet's requests take time, and its containers take ten messages each, f
   const { starts, writes } = await runFleet({ debounce: { window: "0s" } }, (fleet) => fleet.publish(events));
   // A container's first run asks whether the job is paused, and its other nine ask together.
   const first = starts.filter(({ atMs }) => atMs <= starts[0].atMs + 5);
-  // The last ten wait for a settle, and then for their own claim.
-  expect([first.length, starts.at(-1).atMs - starts[0].atMs, writes]).toEqual([500, 15, 3]);
+  // The last ten wait for a settle, and then for their own read and claim.
+  expect([first.length, starts.at(-1).atMs - starts[0].atMs, writes]).toEqual([500, 20, 3]);
 });
