@@ -99,8 +99,10 @@ function judgeThrottle(facts, run, previous) {
   if (facts.metPreviousRelease(run, previous.process.bornMs)) return PREVIOUS_RELEASE;
   if (burst.some(({ timing }) => timing)) return excuse("an event brought its own window or time to a throttle");
   if (anyBetween(facts.redrivesBefore(run, facts.eventsBeside(run)), since, run)) return REDRIVEN;
-  if (isSet(job) && arrivedBy(facts, previous).some((event) => run.events.includes(event) && event.end < since)) {
-    return excuse("it is a later part of a batch");
+  const leftBehind = isSet(job) ? arrivedBy(facts, previous).filter((event) => run.events.includes(event)) : [];
+  if (leftBehind.some(({ end }) => end < since)) return excuse("it is a later part of a batch");
+  if (leftBehind.length > 0 && facts.faultsIn(previous.process).length > 0) {
+    return excuse("it may be the rest of a batch that a slow invocation cut short");
   }
   const { windowMs } = waitsOf(facts, run, Math.min);
   return (
