@@ -1,5 +1,6 @@
 // Under `abortOnNewer`, a run is aborted for a newer event, and only then.
 import { isSet, TIMEOUT_MS } from "../jobs.js";
+import { arrivedBy, hasTime, ownDueMs } from "./due.js";
 import { isRanked, nameOf } from "./facts.js";
 import { keyPlace } from "./faults.js";
 import { broken, excuse, KEPT } from "./verdicts.js";
@@ -25,7 +26,8 @@ function judgeAborted({ eventsBeside, redrivesBefore }, run) {
   return broken(`the run of ${nameOf(run)} was aborted with no newer event`);
 }
 
-function judgeNotAborted({ eventsBeside, faultsIn, touches, operationsOn, skewMs }, run, newer) {
+function judgeNotAborted(facts, run, newer) {
+  const { eventsBeside, faultsIn, touches, operationsOn, runsOf, skewMs } = facts;
   const job = run.settings;
   const accepted = newer.find(({ outcome }) => !isRanked(job) || outcome === "accepted");
   if (!accepted) return excuse("the event may have been an older version");
@@ -36,7 +38,12 @@ function judgeNotAborted({ eventsBeside, faultsIn, touches, operationsOn, skewMs
     return excuse("the newer event may have been cancelled");
   }
   const isCut = run.events.length === job.maxSize || job.rates.some(({ hasCost }) => hasCost);
-  if (isSet(job) && isCut) return excuse("the batch may have left events behind");
+  const isLeftBehind = (event) => !run.events.includes(event) && runsOf(event).some(({ start }) => start > run.start);
+  if (isSet(job) && (isCut || arrivedBy(facts, run).some(isLeftBehind))) {
+    return excuse("the batch may have left events behind");
+  }
+  const isPastItsTime = (event) => hasTime(event) && ownDueMs(event, event.startMs, 0) <= run.startMs + skewMs;
+  if (isSet(job) && run.events.some(isPastItsTime)) return excuse("it started past the time of one of its events");
   if (run.startMs + skewMs >= eventsBeside(run)[0].startMs + job.maxWaitMs) {
     return excuse("it may have started past maxWait");
   }
