@@ -1,6 +1,6 @@
 // What is special about the timing of a batch's head: once it is due it stays due, and it has its events' own times.
 // All of it is pure.
-import type { Head, WaitingHead } from "../format/rows.js";
+import type { Head, Item, WaitingHead } from "../format/rows.js";
 import type { DueRules } from "../policies/rules.js";
 import { dueOf } from "./state.js";
 
@@ -18,6 +18,23 @@ export function cameDueAtMs(rules: DueRules, head: WaitingHead, nowMs: number): 
 /** Whether a batch has events with no time of their own, whose window is still open and that do not fill it. */
 export function isBurstWaiting(rules: DueRules, head: WaitingHead, nowMs: number): boolean {
   return head.firstAtMs !== undefined && dueOf(rules, { ...head, runByMs: undefined, heldBy: undefined }).atMs > nowMs;
+}
+
+/**
+ * A head with no reason to wait is claimed only to look at its items, and may find one whose publisher has not notified
+ * it yet. Returns the end of that item's window, if it is still open.
+ */
+export function unnotifiedWindowEndMs(
+  rules: DueRules,
+  head: WaitingHead,
+  item: Item,
+  nowMs: number,
+): number | undefined {
+  const isOnlyLooking = head.firstAtMs === undefined && cameDueAtMs(rules, head, nowMs) === undefined;
+  const isUnnotified = item.lastAtMs > head.lastAtMs && item.dueAtMs === undefined && !item.isolated;
+  if (!rules.batch || !isOnlyLooking || !isUnnotified) return undefined;
+  const endMs = item.lastAtMs + rules.batch.windowMs;
+  return endMs > nowMs ? endMs : undefined;
 }
 
 /** What a claim changes of a set's times. One that has passed is used up, and the set no longer arrives in the future. */

@@ -266,3 +266,34 @@ describe("run.dueAt", () => {
     expect(t.calls.map(({ at, run }) => [at, run.dueAt])).toEqual([[500, at(60).at]]);
   });
 });
+
+test("an event that replaces a running one waits for its window, even if its head is notified late", async () => {
+  const t = await timeline(
+    { batch: { window: "20s", maxSize: 9 } },
+    ([{ id }], _run, t) => id === "a1" && t.sleep("8s"),
+  );
+  await t.play("a1@0", 22);
+  const stalled = t.faults.stall(({ command, Key }) => command === "UpdateItem" && Key.sk.S === "set");
+  const publishing = t.publish("a2");
+  const release = await stalled;
+  await t.until(30);
+  expect(t.ran()).toBe("a1@20");
+  release();
+  await publishing;
+  await t.until(100);
+  expect(t.ran()).toBe("a1@20 a2@42");
+  await t.expectSettled();
+});
+
+test("…and runs then if its head is never notified", async () => {
+  const t = await timeline(
+    { batch: { window: "20s", maxSize: 9 } },
+    ([{ id }], _run, t) => id === "a1" && t.sleep("8s"),
+  );
+  await t.play("a1@0", 22);
+  const stalled = t.faults.stall(({ command, Key }) => command === "UpdateItem" && Key.sk.S === "set");
+  void t.publish("a2");
+  await stalled;
+  await t.until(100);
+  expect(t.ran()).toBe("a1@20 a2@42");
+});

@@ -6,7 +6,7 @@ import { rulesOf } from "../../policies/index.js";
 import { hasOrder } from "../../policies/order.js";
 import type { Rules } from "../../policies/rules.js";
 import { maxRunSize } from "../../policies/search.js";
-import { cameDueAtMs, isBurstWaiting } from "../batch-timing.js";
+import { cameDueAtMs, isBurstWaiting, unnotifiedWindowEndMs } from "../batch-timing.js";
 import { readItems } from "./items.js";
 
 /** How the three layouts of a set differ in a run. */
@@ -66,6 +66,7 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
   let isDueIfFull = false;
   let count = 0;
   let runByMs = Infinity;
+  const windowEndsMs: number[] = [];
 
   for await (const item of readItems(backend, head.pk, firstPageSize(head, maxItems), layout.startsAfter?.(head))) {
     const { dueAtMs = 0 } = item;
@@ -76,8 +77,11 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
       continue;
     }
     count++;
-    isDueIfFull ||= startsFullBatch(item);
-    isDue ||= !batch || startsBatch(item) || (isDueIfFull && count >= batch.maxSize);
+    const windowEndMs = unnotifiedWindowEndMs(rules, head, item, nowMs);
+    if (windowEndMs === undefined) {
+      isDueIfFull ||= startsFullBatch(item);
+      isDue ||= !batch || startsBatch(item) || (isDueIfFull && count >= batch.maxSize);
+    } else windowEndsMs.push(windowEndMs);
     if (dueAtMs > nowMs) runByMs = Math.min(runByMs, dueAtMs);
 
     units += writeUnitsOf(item);
@@ -89,7 +93,8 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
   }
   if (isDue || items.length === 0) return { items, dueTimesMs, hasMore };
   const burstWaits = isBurstWaiting(rules, { ...head, count }, nowMs);
-  return { items: [], dueTimesMs, hasMore: false, notDue: { count, runByMs, burstWaits } };
+  const notDue = { count, runByMs, burstWaits };
+  return { items: [], dueTimesMs: [...dueTimesMs, ...windowEndsMs], hasMore: false, notDue };
 }
 
 /**

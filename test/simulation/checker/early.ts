@@ -163,9 +163,6 @@ function judgeWindow(facts, run) {
   if (isTakenAlongByFlushAll(facts, run, since)) return excuse("it joined a retry that flushAll had made due");
   if (isFlushedByPreviousRelease(facts, run, since)) return PREVIOUS_RELEASE;
   if (timed.length > 0 && facts.metPreviousRelease(run, burst[0].startMs)) return PREVIOUS_RELEASE;
-  if (isSet(job) && isFoundAfterCancel(facts, run, since)) {
-    return excuse("it arrived while a consumer settled the set that a cancel had emptied");
-  }
   if (untimed.length > 0) {
     if (job.leading && mayLead(facts, run, settled, burst, windowMs)) return excuse("it may be a leading edge");
     const mayBeFull = excuseOfFullBatch(facts, run, burst);
@@ -183,14 +180,6 @@ function judgeWindow(facts, run) {
   const times = timed.filter((event) => mayStartRun(facts, run, event));
   const maxWaitEndMs = lowest(untimed, ({ startMs }) => startMs) + maxWaitMs;
   return startsBy(facts, run, Math.min(lowest([...windows, ...times], endOf), maxWaitEndMs), "its wait");
-}
-
-/** Whether the run's invocation was there to settle a cancelled set, and all its events came after it had begun. */
-function isFoundAfterCancel(facts, run, since) {
-  const { born } = run.process;
-  const cancels = facts.operationsOn("cancel", run).filter(({ start, silent }) => silent > since && start < born);
-  const cameBefore = (event) => event.end < born && cancels.every(({ silent }) => silent < event.start);
-  return cancels.length > 0 && run.events.every(({ end }) => end > born) && !arrivedBy(facts, run).some(cameBefore);
 }
 
 /** The time of a cancelled event may still start the run of events that have no time, or have replaced another. */
