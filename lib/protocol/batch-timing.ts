@@ -30,11 +30,11 @@ export function unnotifiedWindowEndMs(
   item: Item,
   nowMs: number,
 ): number | undefined {
-  const isOnlyLooking = head.firstAtMs === undefined && cameDueAtMs(rules, head, nowMs) === undefined;
   const isUnnotified = item.lastAtMs > head.lastAtMs && item.dueAtMs === undefined && !item.isolated;
-  if (!rules.batch || !isOnlyLooking || !isUnnotified) return undefined;
+  if (!rules.batch || !isUnnotified) return undefined;
+  const hasNoReasonToWait = head.firstAtMs === undefined && cameDueAtMs(rules, head, nowMs) === undefined;
   const endMs = item.lastAtMs + rules.batch.windowMs;
-  return endMs > nowMs ? endMs : undefined;
+  return hasNoReasonToWait && endMs > nowMs ? endMs : undefined;
 }
 
 /** What a claim changes of a set's times. One that has passed is used up, and the set no longer arrives in the future. */
