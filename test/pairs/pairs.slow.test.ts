@@ -18,6 +18,8 @@ const HAVE_FAILED = [
   ["keyed batch", "leading", "maxWait"],
   ["keyed batch", "leading", "throw"],
   ["keyed batch", "version", "window"],
+  ["keyed batch", "maxSize", "at"],
+  ["keyed batch", "maxSize", "at", "pause and resume"],
   ["keyed batch", "maxSize", "groupBy", "at"],
   ["keep-all batch", "retryAfter", "cancel all"],
   ["keyed batch", "maxWait", "cancel", "pause and resume"],
