@@ -2,6 +2,7 @@
 import { cancel, defineJob, publishMany } from "debounce-for";
 import { dead, flush, inspect, list, redrive } from "debounce-for/admin";
 import { describe, expect, test } from "vitest";
+import { keyedItemRow } from "../../lib/format/address.js";
 import { possibleShardsOf, shardOf } from "../../lib/format/shards.js";
 import { eventIdFrom } from "../../lib/format/tokens.js";
 import { busiestSpan, distinct, key, timeline, times, version } from "../support/timeline.js";
@@ -194,6 +195,35 @@ describe("a deploy from 2 shards to 8, and its rollback,", () => {
     await two.call("publishMany", "job", withVersion(2), { delay: "10m" });
     const outcomes = (await eight.call("redrive", "job")).letters.map(({ outcome }) => outcome);
     expect(new Set(outcomes)).toEqual(new Set(["unsettled", "superseded"]));
+  });
+
+  describe("during a run of the old definition,", () => {
+    const [moved] = EVENTS.filter((event) => shardOf(keyedItemRow(key(event)), 8) >= 2);
+
+    /** Version 1 runs from 10 s and fails for good at 15 s. Version 2 runs in the key's new shard from 11 s. */
+    async function runSideBySide(newerTakes) {
+      const handler = ([{ id }], run, t) =>
+        id.endsWith("1") ? t.sleep("5s").then(() => run.failPermanently(new Error("Down"))) : t.sleep(newerTakes);
+      const [t, two, eight] = await start({ version }, handler);
+      await two.call("publish", "job", moved);
+      await t.until(11);
+      t.deploy(eight);
+      await eight.call("publishMany", "job", withVersion(2, [moved]), { window: "0s" });
+      await t.until(60);
+      expect(t.calls.map(({ at }) => at)).toEqual([10, 11]);
+      return [t, eight];
+    }
+
+    test("redrive no version after a higher one that has ended first", async () => {
+      const [, eight] = await runSideBySide("1s");
+      expect(outcomesOf(await eight.call("redrive", "job"))).toEqual([`${key(moved)} superseded`]);
+    });
+
+    test("let the key's tombstone expire if a higher version ends after a dead letter", async () => {
+      const [t] = await runSideBySide("9s");
+      const { ttl } = (await t.rows()).find(({ sk }) => sk.startsWith("past#"));
+      expect(ttl - t.now() / 1000).toBeLessThan(15 * 86_400);
+    });
   });
 
   test("keep the dead letters from before the job had shards", async () => {

@@ -1,16 +1,17 @@
 // The item of a batch's key is deleted once it has run. If its order or its dead letter must be remembered, it leaves
 // a tombstone.
 import type { Backend } from "../../aws/backend.js";
-import { equals } from "../../aws/expression.js";
+import { all, equals } from "../../aws/expression.js";
 import { isKeyedItem, jobPrefix, type TableKey, tombstoneKeyOf } from "../../format/address.js";
 import { type EventRow, hasExpired, type Item, type LastOutcome, type Tombstone } from "../../format/rows.js";
 import type { JobSettings } from "../../job/settings.js";
 import { rulesOf } from "../../policies/index.js";
-import { latestOf } from "../../policies/order.js";
+import { isOlder, latestOf } from "../../policies/order.js";
 import { inParallel } from "../../support/collections.js";
 import { pinnedTtl, unpin } from "../pins.js";
-import { rememberOrder } from "../remember.js";
-import { cameAtMs, lifetimeOf } from "../stored-event.js";
+import { untilWon } from "../races.js";
+import { rememberOrder, tryToRemember } from "../remember.js";
+import { cameAtMs, lifetimeOf, notOlder } from "../stored-event.js";
 
 export const hasShards = (job: JobSettings): boolean => rulesOf(job).shards !== undefined;
 
@@ -29,22 +30,41 @@ export async function readTombstones({ job, table, runtime }: Backend, items: Ta
   return (item) => bySortKey.get(tombstoneKey(job, item).sk);
 }
 
-/** Call it with the set's lease, and before the item is removed, so that there is no moment without the order. */
+/**
+ * Call it with the set's lease, and before the item is removed, so that there is no moment without the order. The lease
+ * does not keep out a run in another shard, in which a deploy may have put a newer event of the key.
+ * `lastOutcome` is undefined for an event that has only been moved.
+ */
 export async function writeTombstone(
   backend: Backend,
   item: Item,
-  last: Tombstone | undefined,
+  asRead: Tombstone | undefined,
   lastOutcome: LastOutcome | undefined,
-) {
-  const key = tombstoneKey(backend.job, item);
+): Promise<void> {
+  const { job, table, runtime } = backend;
+  const key = tombstoneKey(job, item);
   const hadDeadLetter = lastOutcome === "deadLettered";
-  const { keepUntilMs } = lifetimeOf(backend, { keepUntilMs: last?.keepUntilMs }, { hadDeadLetter });
-  const ended = { token: item.token, keepUntilMs, lastOutcome, ...(hadDeadLetter && { deadSentAtMs: cameAtMs(item) }) };
-  await rememberOrder(backend, key, latestOf(item, last ?? {}), {
-    ...ended,
-    ttl: hadDeadLetter ? pinnedTtl(backend) : 0,
+  let row = asRead;
+
+  await untilWon(backend, async () => {
+    const last = row && !hasExpired(row, runtime.clock.now()) ? row : undefined;
+    const order = latestOf(item, last ?? {});
+    // A redrive goes by the token, so that must stay the one of the newer event, or of a moved event that has ended.
+    const hasOtherEnded = last !== undefined && last.token !== asRead?.token && last.token !== item.token;
+    if (hasOtherEnded && (lastOutcome === undefined || (!item.direct && isOlder(item, last)))) {
+      await rememberOrder(backend, key, order);
+      return last;
+    }
+
+    const { keepUntilMs, ttl } = lifetimeOf(backend, { ...order, keepUntilMs: last?.keepUntilMs }, { hadDeadLetter });
+    const pinned = hadDeadLetter && { deadSentAtMs: cameAtMs(item), ttl: Math.max(ttl, pinnedTtl(backend)) };
+    const ended = { ...order, token: item.token, keepUntilMs, lastOutcome, ttl, ...pinned };
+    const isAsRead = all(equals("token", row?.token), notOlder(order, runtime.clock.now()));
+    const written = await tryToRemember(backend, key, ended, isAsRead);
+    if (!written) row = await table.get<Tombstone>(key);
+    else if (!hadDeadLetter && keepUntilMs !== undefined) await unpin(backend, key, item.token);
+    return written;
   });
-  if (!hadDeadLetter && last?.keepUntilMs !== undefined) await unpin(backend, key, item.token);
 }
 
 /**
