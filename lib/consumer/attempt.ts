@@ -4,11 +4,13 @@ import { logProblem } from "../aws/log.js";
 import { noteStep } from "../aws/steps.js";
 import type { DeferScope } from "../defer/scope.js";
 import { hash, keyOf, shownKey } from "../format/address.js";
+import type { WaitingHead } from "../format/rows.js";
 import { eventIdOf } from "../format/tokens.js";
 import { PAUSE_LAG_MS } from "../job/limits.js";
 import { readRunKey, readTenant } from "../job/read-event.js";
 import { rulesOf } from "../policies/index.js";
 import { type AttemptResult, attemptOf } from "../policies/retry.js";
+import type { Rules } from "../policies/rules.js";
 import { eventsIn, type RunResult, type StoredEvent, type Work } from "../protocol/drivers/driver.js";
 import type { Claim } from "../protocol/lease.js";
 import { type Admitted, admitRun, declineRun, type Refused, runDemandOf } from "../protocol/limiter/claimed-run.js";
@@ -114,7 +116,6 @@ async function startRun(
   { work, admitted, scope }: { work: Work; admitted: Admitted; scope: DeferScope },
 ) {
   const { backend } = invocation;
-  const rules = rulesOf(backend.job);
   const nowMs = backend.runtime.clock.now();
   const stored = opened.map((each) => each.stored);
   const ids = stored.map(eventIdOf).sort();
@@ -131,13 +132,19 @@ async function startRun(
   };
   // A wait in a wait queue does not count as lateness.
   const latenessMs = Math.max(0, nowMs - Math.max(work.dueAtMs, admitted.permittedAtMs));
-  // An abort is pointless if the newer event could not join the batch. Past `maxWait`, aborts would starve a busy key.
-  const isFull = rules.isOrdered && opened.length === rules.batch?.maxSize;
-  const canBeJoined = !work.hasMore && opened.length === work.events.length && !isFull;
-  const abortsUntilMs = Math.min(rules.maxWaitEndMs?.(before) ?? 0, before.runByMs ?? Infinity);
-  const isAbortable = backend.job.abortOnNewer && canBeJoined && nowMs < abortsUntilMs;
+  const isAbortable = backend.job.abortOnNewer && mayAbort(rulesOf(backend.job), before, work, stored, nowMs);
   noteStep(backend, message, { type: "started", attempt: facts.attempt, events: facts.events, size: opened.length });
   return { key, latenessMs, call: await callHandler(invocation, opened, facts, scope, isAbortable ? head : undefined) };
+}
+
+/** An abort is pointless if the newer event could not join the batch. Past `maxWait`, aborts would starve a busy key. */
+function mayAbort(rules: Rules, head: WaitingHead, work: Work, running: StoredEvent[], nowMs: number): boolean {
+  const isFull = rules.isOrdered && running.length === rules.batch?.maxSize;
+  const canBeJoined = !work.hasMore && running.length === work.events.length && !isFull;
+  // A batch's retry has no open burst, and newer events with their own times open none. Its oldest event counts instead.
+  const firstAtMs = head.firstAtMs ?? (rules.batch && Math.min(...running.map(({ lastAtMs }) => lastAtMs)));
+  const maxWaitEndMs = rules.maxWaitEndMs?.({ ...head, firstAtMs }) ?? 0;
+  return canBeJoined && nowMs < Math.min(maxWaitEndMs, head.runByMs ?? Infinity);
 }
 
 function orUndefined(read: () => string | undefined): string | undefined {

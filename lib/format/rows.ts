@@ -86,6 +86,8 @@ export interface EventRow extends Stored, Order {
 export interface Head extends EventRow {
   /** When the burst's first event arrived. A claim removes it, so that the next burst has its own `maxWait`. */
   firstAtMs?: number;
+  /** An event with its own time has come since the last claim, so the run of that claim must not put its burst back. */
+  hasBurstEnded?: true;
   /** The newest event's own window. */
   windowMs?: number;
   /** For `leading`: from this time on, an event counts as following a quiet window. */
@@ -203,6 +205,8 @@ export const OUTDATED = "-";
 export interface Item extends EventRow {
   event: string | Uint8Array;
   lastAtMs: number;
+  /** For a key's item: a new id whenever `count` starts again or is lowered. Publishes that add to it leave it alone. */
+  countId?: string;
   /** An event with no version and no source's time is among those that this item stands for. */
   direct?: true;
   /** The event may be what fails its batch, so it runs alone. */

@@ -30,6 +30,7 @@ const CLEARED_BY: Record<HeadAttribute, Write[]> = {
   // The burst, and what it waits for.
   openedBy: ["claim", "cancel", "settle"],
   firstAtMs: ["claim", "cancel", "settle"],
+  hasBurstEnded: ["claim", "cancel", "settle"],
   dueAtMs: ["publish", "claim", "cancel", "settle"],
   // The claim of a serial set leaves this one, until a run leaves no item that is ready.
   dueSinceMs: ["claim", "cancel", "settle"],

@@ -103,9 +103,10 @@ export function keepDue({ table }: Backend, head: Head, dueSinceMs: number) {
 function arrival(set: Partial<Head>, count: number, format: number): Change<Head> {
   const opening = { format, openedBy: set.token };
   // An event with a time of its own is no part of a burst, so the next event gets a whole `maxWait`.
+  const noBurst = { firstAtMs: undefined, dueSinceMs: undefined, hasBurstEnded: true } as const;
   return set.dueAtMs === undefined
     ? { set, setIfMissing: { ...opening, firstAtMs: set.lastAtMs }, add: { count } }
-    : { set: { ...set, firstAtMs: undefined, dueSinceMs: undefined }, setIfMissing: opening, add: { count } };
+    : { set: { ...set, ...noBurst }, setIfMissing: opening, add: { count } };
 }
 
 /** The head still waits, and has the epoch that was read. Events may have arrived since. */

@@ -70,12 +70,14 @@ export async function claim(
     quietAtMs: rules.quietAtMs?.({ ...before, ...times }, nowMs),
   };
   const hasNoLiveLease = any(missing("lease"), atMost("leaseUntilMs", nowMs));
-  // A newer event restarts the window, so the token must be the one that was read. But once `maxWait` has passed, only
-  // an event with its own time can put the run off, and asking for the same token would starve a busy key.
-  const isStillDue = staysDue(rules, before, nowMs) ? missing("dueAtMs") : equals("token", before.token);
   // A batch that is due stays due, whatever arrives, so its token may differ. But the claim removes these two times, and
-  // the run goes by the head as it was read, so it must have seen them. Each is set once, so no busy batch starves.
+  // the run goes by the head as it was read, so it must have seen them. Each is set once in a burst, so no busy head starves.
   const hasSameBurst = all(equals("firstAtMs", before.firstAtMs), equals("dueSinceMs", before.dueSinceMs));
+  // For a single event, a newer one restarts the window, so the token must be the one that was read. But once `maxWait`
+  // has passed, only an event with its own time can put the run off, and asking for the same token would starve a busy key.
+  const isStillDue = staysDue(rules, before, nowMs)
+    ? all(missing("dueAtMs"), hasSameBurst)
+    : equals("token", before.token);
   const when = all(sameEpoch(before), hasNoLiveLease, isBatchHead(rules, before) ? hasSameBurst : isStillDue);
 
   // The condition also fails when the SDK repeats a claim that had succeeded, so the head says who has won.
@@ -218,9 +220,10 @@ export async function keepRunBy(backend: Backend, { head, lease }: Claim, runByM
 
 /**
  * True unless a write during the run has ended its burst for good, so that the end of the run must not put it back. A cancel
- * that leaves nothing waiting removes `claimedToken`. An event with its own time that replaces the head's sets `dueAtMs`.
+ * that leaves nothing waiting removes `claimedToken`. An event with its own time that replaces the head's sets
+ * `hasBurstEnded`, or only `dueAtMs` if release 0.2 has published it.
  */
-const burstGoesOn = (): Condition => all(present("claimedToken"), missing("dueAtMs"));
+const burstGoesOn = (): Condition => all(present("claimedToken"), missing("hasBurstEnded"), missing("dueAtMs"));
 
 /** What the claim removed of the burst. If it were not put back, `maxWait` would start over. */
 function burstOf({ firstAtMs, dueSinceMs, hasComeDue }: Partial<Head>): Partial<Head> {

@@ -2,7 +2,7 @@
 import { flush, pause, resume } from "debounce-for/admin";
 import { describe, expect, test } from "vitest";
 import { isWrite, writes } from "../support/faults.js";
-import { timeline } from "../support/timeline.js";
+import { takes, timeline, times } from "../support/timeline.js";
 import { expectRan, keyIn, play } from "./steps.js";
 
 const batch = { window: "30s", maxWait: "5m", maxSize: 3 };
@@ -56,6 +56,21 @@ describe("a delayed event ends the burst, so the next event gets its whole windo
     expectRan(t, "a1@30 a3@3630");
   });
 
+  test("if both came during a run that asks to wait", async () => {
+    const waitsOnce = (_event, run, t) => t.sleep("5s").then(() => t.calls.length === 1 && run.retryAfter("1s"));
+    const t = await timeline({ debounce: { ...debounce, maxWait: "40s" } }, waitsOnce);
+    await play(t, "a1@0 a2@32,delay=48h a3@33", 200);
+    expectRan(t, "a1@30 a3@63");
+  });
+
+  test("if both came between the read and the claim of a head that was past maxWait", async () => {
+    const t = await timeline({ debounce: { ...debounce, maxWait: "40s" } });
+    await play(t, "a1@0 a2@20", 39);
+    t.faults.on(isClaim, (send) => play(t, "a3@0,delay=48h a4@0").then(() => send()));
+    await t.until(200);
+    expectRan(t, "a4@70");
+  });
+
   test("if it came as the head was being parked", async () => {
     const t = await timeline({ debounce });
     await pause(t.job);
@@ -64,6 +79,36 @@ describe("a delayed event ends the burst, so the next event gets its whole windo
     await resume(t.job);
     await play(t, "a3@3600", 4000);
     expectRan(t, "a3@3630");
+  });
+});
+
+describe("of the events that come for a batch's key during its run, the earliest time wins", () => {
+  const options = { batch: { ...batch, window: "10s", maxSize: 100 } };
+
+  // biome-ignore format: a table
+  test.each([
+    ["after a cancel, if that is a window", "a1@0 -a@11 a2@12 a3@13,at=9000", "a1@10 a3@22"],
+    ["after a cancel, if that is an event's own", "a1@0 -a@11 a2@12,at=100 a3@13,at=9000", "a1@10 a3@100"],
+    ["…also over events that come after the run", "a1@0 a2@0 a3@0 -a@11 a4@12,at=100 a5@50,at=9000 a6@60,at=9000", "a3@10 a6@100"],
+  ])("%s", async (_name, script, ran) => {
+    const t = await timeline(options, takes("5s"));
+    await play(t, script, 10_000);
+    expectRan(t, ran);
+  });
+
+  test("if the write that lowers the item's count is made twice", async () => {
+    const t = await timeline(options, takes("5s"));
+    await play(t, "a1@0 a2@12,at=100 a3@13,at=9000");
+    t.faults.repeat((request) => isWrite(request) && !isHeadWrite(request) && request.UpdateExpression.includes("ADD"));
+    await t.until(10_000);
+    expectRan(t, "a1@10 a3@100");
+    await t.expectSettled();
+  });
+
+  test("and run.events counts those since a cancel", async () => {
+    const t = await timeline(options, takes("5s"));
+    await play(t, "a1@0 a2@0 -a@11 a3@12 a4@13 a5@14", 100);
+    expect(t.calls.map(({ run }) => run.events)).toEqual([2, 3]);
   });
 });
 
@@ -165,6 +210,15 @@ describe("a batch that had come due and is aborted", () => {
     await play(t, "b1@41.2", 200);
     expect(t.calls.map(({ at }) => at < 45)).toEqual([true, true, true]);
   });
+});
+
+test("events with a time of their own abort a batch's retry only until maxWait has passed", async () => {
+  const failsOnce = (_events, run, t) => (t.calls.length === 1 ? Promise.reject("Down") : t.sleep("5s", run.signal));
+  const options = { batch: { window: "10s", maxWait: "30s", maxSize: 100 }, abortOnNewer: true };
+  const t = await timeline({ ...options, retry: { backoff: "10s" } }, failsOnce);
+  await play(t, `a1@0 ${times(20, (index) => `b${index}@${21.5 + 2 * index},at=9000`).join(" ")}`, 100);
+  expect(t.calls[1].threw).toBe(true);
+  expect(t.calls.find(({ threw }) => !threw).at).toBeLessThan(34);
 });
 
 test("the time of an event that was taken along does not start the run of those that came during its run", async () => {

@@ -1,6 +1,6 @@
 // The writes of a set's items. An event is written as an item first, and then the set's head is notified.
 import type { Backend } from "../../aws/backend.js";
-import { all, equals, missing, present } from "../../aws/expression.js";
+import { all, equals, lacks, missing, present } from "../../aws/expression.js";
 import {
   type Address,
   ITEM_PREFIX,
@@ -68,7 +68,7 @@ export async function putItem(
   };
   const { row, isStored } = await writeOnce<Item>(backend, key, {
     token,
-    change: { set, setIfMissing: { format: FORMAT }, add: { count } },
+    change: { set, setIfMissing: { format: FORMAT, ...(isKeyedItem(itemRow) && { countId: token }) }, add: { count } },
     when:
       redriveOf === undefined
         ? all(notOlder(order, nowMs), nothingCameLater(event), isKeyedItem(itemRow) && isNoRepeat(event))
@@ -103,7 +103,7 @@ const EMPTY_ROW_MS = 20 * 60_000;
 /** Removes the item's event. If a newer event has `replaced` it, that one stays. `gone`: it was removed before. */
 export async function removeItem(
   { table, runtime }: Backend,
-  item: EventRow,
+  item: EventRow & Pick<Item, "countId">,
 ): Promise<"removed" | "replaced" | "gone"> {
   const nowMs = runtime.clock.now();
   const fence = fenceAttribute(item.token);
@@ -118,6 +118,7 @@ export async function removeItem(
   const emptied: Partial<Item> = {
     ...clearedBy("settle"),
     ...Object.fromEntries(orderEntries(item).map(([field]) => [field, undefined])),
+    countId: undefined,
     direct: undefined,
     isolated: undefined,
     redriveOf: undefined,
@@ -125,12 +126,13 @@ export async function removeItem(
     ttl: ttlAt(nowMs + EMPTY_ROW_MS),
   };
   if (await table.update<Item>(item, { set: emptied }, all(isSameWrite, present("lastAtMs")))) return "removed";
-  // The newer event no longer stands for those that this one did.
-  const newer = await table.update<Item>(
-    item,
-    { set: { ranTokens }, add: { count: -(item.count ?? 0) } },
-    present("lastAtMs"),
-  );
+  // The newer event no longer stands for those that this one did. But its count may not include them: a cancel may have
+  // removed them first, or the SDK may be repeating this write. Release 0.2 stores an item with no `countId`.
+  const includesOurs = item.countId === undefined ? lacks("ranTokens", item.token) : equals("countId", item.countId);
+  const lowered = { set: { ranTokens, countId: runtime.newId() }, add: { count: -(item.count ?? 0) } };
+  const newer =
+    (await table.update<Item>(item, lowered, all(present("lastAtMs"), includesOurs))) ??
+    (await table.update<Item>(item, { set: { ranTokens } }, present("lastAtMs")));
   return newer ? "replaced" : "gone";
 }
 
