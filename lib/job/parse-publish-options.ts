@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { anything, checkOptions, only } from "../support/check-options.js";
 import { formatDuration, MAX_DURATION_MS, parseDuration } from "../support/duration.js";
-import { invalidArgument, quote } from "../support/errors.js";
+import { invalidArgument, isDate, quote } from "../support/errors.js";
 import type { JobSettings } from "./settings.js";
 
 /** An event's own window, or its own time. */
@@ -51,7 +51,7 @@ function parseTiming(
 
   const atMs = timeOf(at);
   if (Number.isNaN(atMs)) {
-    const received = Object(at).getTime ? "an invalid date" : quote(at);
+    const received = isDate(at) ? "an invalid date" : quote(at);
     throw invalid(`at is ${received}. Use a Date, or a time with its offset, such as "2030-01-31T09:00:00Z".`);
   }
   if (atMs > nowMs + MAX_DURATION_MS)
@@ -61,8 +61,7 @@ function parseTiming(
 
 /** Takes a Date, or a time with its offset. Anything else gives NaN. */
 export function timeOf(at: unknown): number {
-  // Not instanceof: under Jest, dates come from more than one realm.
-  if (typeof Object(at).getTime === "function") return (at as Date).getTime();
+  if (isDate(at)) return at.getTime();
   const [, day] = (typeof at === "string" && /^(\d{4}-\d\d-\d\d)T[\d:.]+(Z|[+-]\d\d:?\d\d)$/.exec(at)) || [];
   // Date.parse would take February 30 for a day in March.
   return day && new Date(day).toJSON()?.startsWith(day) ? Date.parse(at as string) : Number.NaN;

@@ -1,6 +1,6 @@
 // The one checker of options. A schema's message completes the sentence "<option> is <value>. Use …".
 import * as v from "valibot";
-import { DebounceForError, type ErrorCode, quote } from "./errors.js";
+import { DebounceForError, type ErrorCode, isDate, quote } from "./errors.js";
 
 /** Returns the options as the schema gives them, or throws an error that starts with `subject`. */
 export function checkOptions<Schema extends v.GenericSchema>(
@@ -16,12 +16,18 @@ export function checkOptions<Schema extends v.GenericSchema>(
 
 /** An object with no other options, since a misspelt one would be ignored in silence. */
 export function only<Entries extends v.ObjectEntries>(entries: Entries) {
-  return v.strictObject(entries, ({ expected }) => {
+  const names = Object.keys(entries).join(", ");
+  const expectation = names ? `an object with these options: ${names}` : "no options";
+  const options = v.strictObject(entries, ({ expected }) => {
     // A required option that is missing has its own message.
     const entry = entries[String(expected).slice(1, -1)] as { message?: string } | undefined;
-    const names = Object.keys(entries).join(", ");
-    return entry?.message ?? (names ? `an object with these options: ${names}` : "no options");
+    return entry?.message ?? expectation;
   });
+  // A date has no properties of its own, so `publish(job, payload, tomorrow)` would pass for a call with no options.
+  return v.pipe(
+    v.custom<v.InferInput<typeof options>>((input) => !isDate(input), expectation),
+    options,
+  );
 }
 
 /** For an option that another function checks, with a better error. */

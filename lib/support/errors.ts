@@ -66,9 +66,13 @@ export function invalidArgument(message: string, cause?: unknown): DebounceForEr
 export function quote(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.length > 80 ? `${value.slice(0, 80)}…` : value);
   if (typeof value === "function") return "a function";
+  if (isDate(value)) return "a date";
   if (typeof value === "object" && value !== null) return Array.isArray(value) ? "a list" : "an object";
   return String(value);
 }
+
+/** Not instanceof: under Jest, dates come from more than one realm. */
+export const isDate = (value: unknown): value is Date => typeof Object(value).getTime === "function";
 
 export interface ErrorSummary {
   name: string;

@@ -83,6 +83,12 @@ export async function startTestApp(
     throw new DebounceForError("UNKNOWN_JOB", `${problem} Pass the definition of one of: ${jobs.join(", ")}.`);
   }
 
+  /** It takes no options, unlike the `pause` of debounce-for/admin, with which it is easily confused. */
+  function setPaused(caller: string, given: unknown, isPaused: boolean): void {
+    checkOptions(caller, only({}), given);
+    world.setPaused(isPaused);
+  }
+
   return {
     now: world.now,
     travel: async (duration) => world.travel(parseDuration(duration, "The duration of travel")),
@@ -103,8 +109,8 @@ export async function startTestApp(
       }
       return reply;
     },
-    pause: () => world.setPaused(true),
-    resume: () => world.setPaused(false),
+    pause: (given: unknown = {}) => setPaused("The test app's pause", given, true),
+    resume: (given: unknown = {}) => setPaused("The test app's resume", given, false),
     counters: (job) => world.board.of(nameOf(job)),
     usage: () => ({ ...world.usage }),
     deadLetters: <Event, Input>(job: Job<Event, Input>) =>

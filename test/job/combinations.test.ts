@@ -71,6 +71,12 @@ async function expectRefused(t, timing, code, message) {
 
 test.each([
   ["an unknown option", { debounce }, { dealy: "5s" }, /dealy/],
+  [
+    "a date in place of the options",
+    { debounce },
+    new Date(),
+    /is a date\. Use an object with these options: window, delay, at/,
+  ],
   ["a delay and a time", { debounce }, { delay: "5s", at: new Date() }, /delay/],
   ["a delay and a window", { debounce }, { delay: "5s", window: "5s" }, /window/],
   ["a delay with no unit", { debounce }, { delay: 5 }, /delay/],

@@ -121,6 +121,7 @@ const other = defineJob({ name: "other", debounce: { window: "5s" } });
 test.each([
   ["travel by a bare number", (app) => app.travel(5000), "INVALID_DURATION", /travel is 5000.*with a unit/],
   ["the counters of another job", (app) => app.counters(other), "UNKNOWN_JOB", /no job "other".*one of: index/],
+  ["an option of pause", (app) => app.pause({ tenant: "a" }), "INVALID_ARGUMENT", /"tenant" is not an option/],
   ["a job as a source", (app) => app.deliver(job, {}), "INVALID_ARGUMENT", /what defineSource returned/],
   ["a webhook with no secret", (app) => app.deliver(hook, {}), "INVALID_ARGUMENT", /\{ secret \}/],
   ["a publish of another job", () => publish(other, {}), "NOT_WIRED", /pass the job's handler to startTestApp/],
