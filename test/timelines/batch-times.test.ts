@@ -258,6 +258,15 @@ describe("run.dueAt", () => {
     expect(t.calls.map(({ run }) => (run.dueAt - START_MS) / 1000)).toEqual(dueS);
   });
 
+  test.each(KINDS)("of a full batch %s does not move when a pause outlasts its window", async (_kind, options) => {
+    const t = await timeline({ ...options, batch: { ...options.batch, maxSize: 3 } });
+    await pause(t.job);
+    await play(t, "a1@0 b1@1 c1@2.5", 500);
+    await resume(t.job);
+    await t.until(600);
+    expect(t.calls.map(({ run }) => run.dueAt)).toEqual([at(2.5).at]);
+  });
+
   test("does not move when the consumer is late", async () => {
     const t = await timeline({});
     t.pause();

@@ -43,17 +43,20 @@ export async function takeItems(backend: Backend, claim: Claim, layout: SetLayou
 
 /**
  * When the run was due. A batch that has come due by its time has that in its head. A full batch was due when its last
- * item arrived, but not before an event with no time of its own had. Any other set's run is due when its item is.
+ * item arrived, but not before an event with no time of its own had. If both apply, the earlier counts. Any other set's
+ * run is due when its item is.
  */
 function dueAtMsOf({ job, runtime }: Backend, before: WaitingHead, items: Item[]): number {
   const rules = rulesOf(job);
   const nowMs = runtime.clock.now();
   const itemTimesMs = items.map(({ dueAtMs = Infinity, lastAtMs }) => (dueAtMs <= nowMs ? dueAtMs : lastAtMs));
-  const dueAtMs =
-    (rules.batch && cameDueAtMs(rules, before, nowMs)) ??
-    Math.max(...itemTimesMs, (rules.batch && before.firstAtMs) ?? 0);
+  const byItemsMs = Math.max(...itemTimesMs, (rules.batch && before.firstAtMs) ?? 0);
+  const byTimeMs = rules.batch && cameDueAtMs(rules, before, nowMs);
+  const wasFull = items.length === rules.batch?.maxSize && before.firstAtMs !== undefined;
+  const dueAtMs = Math.min(byTimeMs ?? byItemsMs, wasFull ? byItemsMs : Infinity);
+  const flushedAtMs = before.hasComeDue ? undefined : before.dueSinceMs;
   // It was due no earlier than the end of a crashed run's lease, the end of a hold, or a flush.
-  return Math.max(dueAtMs, before.leaseUntilMs ?? 0, before.heldUntilMs ?? 0, before.dueSinceMs ?? 0);
+  return Math.max(dueAtMs, before.leaseUntilMs ?? 0, before.heldUntilMs ?? 0, flushedAtMs ?? 0);
 }
 
 async function finish(backend: Backend, taken: Taken, run: RunResult, sinks: Sinks) {
