@@ -31,8 +31,12 @@ export const OVERDUE_AFTER_MS = 60_000;
 /** Pairs each of a backlog's events with why it waits. */
 export function waitsOf(backlog: Backlog, holds: Hold[], nowMs: number): (Wait & { event: WaitingHead })[] {
   const { parking } = backlog.head ?? {};
-  return eventsOf(backlog).map((event) => {
-    const wait = waitOf(backlog, event, nowMs);
+  const events = eventsOf(backlog);
+  const [first] = events;
+  const isBlocked = rulesOf(backlog.backend.job).isOrdered && first?.attempts && (first.dueAtMs ?? 0) > nowMs;
+  return events.map((event) => {
+    // In an ordered batch, no event passes one that waits for its retry.
+    const wait = waitOf(backlog, isBlocked ? first : event, nowMs);
     const hold = holdOn(backlog, event, holds);
     const isBehindOtherTenant =
       wait.reason === parking?.reason && (parking.tenantId ?? event.tenantId) !== event.tenantId;

@@ -56,6 +56,13 @@ describe("inspect", () => {
     },
   );
 
+  test("says that an urgent event of a conversation waits for the retry of the one before it", async () => {
+    const t = await timeline({ ...keepAll(), retry: { backoff: "10m" } }, () => Promise.reject("Down"));
+    await play(t, "a1@0 a2@10,window=0s");
+    const [failed, urgent] = (await inspect(t.job)).waiting;
+    expect(urgent).toMatchObject({ reason: "retry", untilMs: failed.untilMs });
+  });
+
   test("lists a conversation in order", async () => {
     const t = await timeline(keepAll({ groupBy: by }));
     await play(t, "a3@0 a1@0 b1@0 a2@0");
