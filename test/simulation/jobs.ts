@@ -22,8 +22,8 @@ export function runKeyIn(job, { key, group }) {
 }
 /** What `run.key`, a lock and a `perKey` rate go by. */
 export const withoutShard = (runKey) => runKey.split("@")[0];
-/** Whether the two would store a key's events in the same row. */
-export const isSamePolicy = (a, b) => a.kind === b.kind && a.shards === b.shards;
+/** Adding or removing `shards` counts as another policy. Changing their number does not. */
+export const isSamePolicy = (a, b) => a.kind === b.kind && (a.shards === undefined) === (b.shards === undefined);
 
 const ratesAndSlotsOf = (job) => [...job.rates, ...job.slots];
 export const hasTenants = (job) => job.namesTenant || ratesAndSlotsOf(job).some(({ byTenant }) => byTenant);

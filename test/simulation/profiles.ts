@@ -579,6 +579,15 @@ const sharded = fc.oneof(
   }),
 );
 
+/** A deploy changes the number of a batch's shards, while versions of the keys that move are waiting or running. */
+const resharded = scenario({
+  jobs: fc.tuple(job({ kind: "batch", shards: oneOf(1, 2, 8), order: oneOf(undefined, "version", "version") })),
+  keys: oneOf(2, 6),
+  workMs: oneOf(undefined, 8000),
+  events: listOf(event(), 4, 14),
+  deploy: deploy({ shards: oneOf(1, 3, 32) }),
+});
+
 /** A job with no key and no policy, whose events are spread over shards. */
 const keyless = scenario({
   jobs: fc.tuple(job({ kind: oneOf("plain", "each"), isKeyless: true, isLocked: false })),
@@ -661,6 +670,7 @@ export const PROFILES = {
   plans,
   manyTenants,
   sharded,
+  resharded,
   keyless,
   reminders,
   largeSharded,
@@ -671,11 +681,11 @@ export const PROFILES = {
 /** How many of 1,000 schedules of `all` each profile has. */
 // biome-ignore format: a table
 const WEIGHTS = {
-  mixed: 65, crowded: 50, stragglers: 50, contended: 35, operated: 30, deadLetters: 30, policyChange: 50, upgrade: 60,
+  mixed: 65, crowded: 50, stragglers: 50, contended: 35, operated: 30, deadLetters: 30, policyChange: 44, upgrade: 60,
   limits: 74, queued: 30, held: 25, batches: 30, cancelled: 30, timing: 95, flushed: 30, aborted: 15,
   digests: 35, overdue: 5, throttled: 20, failing: 1, heavy: 1, large: 3,
   ranked: 40, tenants: 62, plans: 15, manyTenants: 3, redelivered: 25, ownIds: 15, outbox: 20,
-  sharded: 30, keyless: 8, reminders: 17, largeSharded: 1,
+  sharded: 24, resharded: 12, keyless: 8, reminders: 17, largeSharded: 1,
 };
 export const PROFILES_IN_ALL = Object.keys(WEIGHTS);
 const LOTS = Object.entries(WEIGHTS).flatMap(([name, weight]) => Array(weight).fill(name));

@@ -2,7 +2,7 @@
 import { isSamePolicy, isSet, runKeyIn } from "../jobs.js";
 import { sum } from "./collections.js";
 import { DOUBTFUL, keyPlace } from "./faults.js";
-import { broken, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
+import { broken, excuse, KEPT, KEY_MOVED, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
 
 /** The product throws only what a fault explains, and sends no request that AWS refuses. A case is a schedule. */
 export function* error({ errors }) {
@@ -11,7 +11,7 @@ export function* error({ errors }) {
 }
 
 /** A case is a run. */
-export function* shape({ runs, isChangedBy }) {
+export function* shape({ runs, isChangedBy, hasMovedBy }) {
   for (const { job, key, events, settings, startMs } of runs) {
     const isValid =
       events.length <= (isSet(settings) ? settings.maxSize : 1) &&
@@ -20,6 +20,7 @@ export function* shape({ runs, isChangedBy }) {
     // A consumer of the new policy moves an event that has a version, and one of the old may then find it there.
     const mayBeMisplaced = (event) => !isSamePolicy(event.settings, settings) || settings.isVersioned;
     if (isChangedBy(job, startMs) && events.some(mayBeMisplaced)) yield POLICY_CHANGED;
+    else if (!isValid && !settings.isVersioned && events.some((event) => hasMovedBy(event, startMs))) yield KEY_MOVED;
     else yield isValid ? KEPT : broken(`a run of ${key} got the events ${events.map((event) => event.id)}`);
   }
 }
@@ -53,9 +54,16 @@ export function* counters(facts) {
     const counted = debounced + succeeded + deadLettered;
     if (!hasReturned) yield excuse("the invocation died");
     else if (facts.isChangedBy(job, diedAtMs)) yield POLICY_CHANGED;
+    else if (counted < removedItems && mayHaveMoved(facts, process)) yield excuse("it moved an event to another shard");
     else
       yield counted >= removedItems ? KEPT : broken(`${name} removed ${removedItems} events, and counted ${counted}`);
   }
+}
+
+/** An event with a version that is moved to its key's new shard is counted there. */
+function mayHaveMoved({ events, hasMovedBy, keyPlacesOf }, { written, diedAtMs }) {
+  const isInBothShards = (event) => keyPlacesOf(event).every((place) => written.has(place));
+  return events.some((event) => event.settings.isVersioned && hasMovedBy(event, diedAtMs) && isInBothShards(event));
 }
 
 /**
@@ -124,7 +132,8 @@ export function* ttl(facts) {
   }
 }
 
-function reasonToNeedRepair({ events, operations, faults, invocations, isChangedBy }, { place }) {
+function reasonToNeedRepair(facts, { place }) {
+  const { events, operations, faults, invocations, isChangedBy } = facts;
   const placeOf = (event) => keyPlace({ job: event.job, key: runKeyIn(event.settings, event) });
   if (events.some((event) => !event.isAcked && placeOf(event) === place)) {
     return "a publish of its key failed, so it stayed until repair";
@@ -147,5 +156,8 @@ function reasonToNeedRepair({ events, operations, faults, invocations, isChanged
   const hasFailedToMove = ({ job, written, diedAtMs, hasReturned, isInDoubt }) =>
     isChangedBy(job, diedAtMs) && written.has(place) && (!hasReturned || isInDoubt);
   if (invocations.some(hasFailedToMove)) return "a move to the new policy's rows failed, so it stayed until repair";
+  const hasFailedToReshard = (process) =>
+    process.written.has(place) && (!process.hasReturned || process.isInDoubt) && mayHaveMoved(facts, process);
+  if (invocations.some(hasFailedToReshard)) return "a move to another shard failed, so it stayed until repair";
   return undefined;
 }

@@ -49,8 +49,9 @@ function accountsOf(facts) {
     return outcomes.some((outcome) => {
       if (outcome.event === event) return !outcome.isRedriven;
       if (wasRedriven && policies[0].kind === "unique" && !cameBefore(outcome.event, event)) return true;
-      // Across policies, either of two equal versions may be kept.
-      const isTie = facts.isChanged(event.job) && policies[0].isVersioned && outcome.event.rank === event.rank;
+      // Across policies or shards, either of two equal versions may be kept.
+      const hasTwoRows = facts.isChanged(event.job) || facts.hasMovedBy(event, Infinity);
+      const isTie = hasTwoRows && policies[0].isVersioned && outcome.event.rank === event.rank;
       if (isTie && outcome.start > event.start) return true;
       return policies.some((job) => standsFor(job, outcome, event, facts.skewMs));
     });
@@ -123,12 +124,12 @@ const failuresBefore = ({ runsOf }, { event, at }) =>
  * How many invocations a fault kept from reporting back on the event's run key, while the event was in the table. The
  * product cannot tell such an invocation from one that the event itself has crashed.
  */
-function falseCrashes({ invocations, faultsIn, touches, runKeyOf }, { event, at }) {
-  const place = keyPlace({ job: event.job, key: runKeyOf(event) });
-  const isCause = (fault) => ["crash", "failedCall", "lateWrite"].includes(fault.fault) && touches(fault, [place]);
+function falseCrashes({ invocations, faultsIn, touches, keyPlacesOf }, { event, at }) {
+  const places = keyPlacesOf(event);
+  const isCause = (fault) => ["crash", "failedCall", "lateWrite"].includes(fault.fault) && touches(fault, places);
   return invocations.filter(
     (process) =>
-      process.written.has(place) &&
+      places.some((place) => process.written.has(place)) &&
       process.born < at &&
       process.silent > event.start &&
       (process.hasTimedOut || faultsIn(process).some(isCause)),

@@ -6,7 +6,7 @@ import { isRanked, nameOf } from "./facts.js";
 import { DOUBTFUL, keyPlace } from "./faults.js";
 import { excuseOfEndedHold } from "./holds.js";
 import { LEASE_MARGIN_MS } from "./late.js";
-import { broken, COPIED, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
+import { broken, COPIED, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE, SHARD_CHANGED } from "./verdicts.js";
 
 const FLUSHED = excuse("its key was flushed");
 const REDRIVEN = excuse("a dead letter of its key was redriven");
@@ -15,7 +15,8 @@ const REDRIVEN = excuse("a dead letter of its key was redriven");
 export function* early(facts) {
   for (const run of facts.runs) {
     for (const judge of waitsToJudge(facts, run)) {
-      yield facts.isChangedBy(run.job, run.startMs) ? POLICY_CHANGED : judge();
+      if (facts.isChangedBy(run.job, run.startMs)) yield POLICY_CHANGED;
+      else yield facts.isInChangedShard(run) ? SHARD_CHANGED : judge();
     }
   }
 }

@@ -17,6 +17,11 @@ export function factsOf(history) {
   const deadLettersByEvent = indexBy(deadLetters, ({ event }) => event);
   const operationsOf = (type, job) => operations.filter((each) => each.type === type && each.job === job);
   const isChanged = (job) => !isSamePolicy(jobs[job], laterJobs[job]);
+  const runKeysOf = (event) => [jobs, laterJobs].map((definitions) => runKeyIn(definitions[event.job], event));
+  const changesShard = (event) => !isChanged(event.job) && new Set(runKeysOf(event)).size > 1;
+  const shardsOfMovedKeys = new Set(
+    events.filter(changesShard).flatMap((event) => runKeysOf(event).map((key) => keyOf({ job: event.job, key }))),
+  );
   const deadLettersOf = (event) => deadLettersByEvent.get(event) ?? [];
   const eventsBeside = (run) => eventsByRunKey.get(keyOf(run)) ?? [];
 
@@ -30,6 +35,8 @@ export function factsOf(history) {
     /** How far apart two clocks may be. */
     skewMs: scenario.faults.skew ? 2 * MAX_SKEW_MS : 0,
     runKeyOf,
+    /** The places of the event's run key, before and after a deploy. */
+    keyPlacesOf: (event) => runKeysOf(event).map((key) => keyPlace({ job: event.job, key })),
     /** All events of the run's run key, in the order in which their publishes began. */
     eventsBeside,
     runsBefore: (run) => runsByRunKey.get(keyOf(run)).filter(({ start }) => start < run.start),
@@ -68,6 +75,10 @@ export function factsOf(history) {
     isChanged,
     /** Whether a deploy had begun to change the job's policy by that time. */
     isChangedBy: (job, atMs) => isChanged(job) && atMs >= deployedAtMs,
+    /** Whether a deploy of another number of shards had begun to move the event's key to another shard by that time. */
+    hasMovedBy: (event, atMs) => changesShard(event) && atMs >= deployedAtMs,
+    /** Whether such a deploy had begun to move a key into or out of the run's shard when the run started. */
+    isInChangedShard: (run) => shardsOfMovedKeys.has(keyOf(run)) && run.startMs >= deployedAtMs,
     /** A time as the story of a replay shows it. */
     seconds: (atMs) => `${((atMs - history.startMs) / 1000).toFixed(1)} s`,
   };

@@ -69,7 +69,9 @@ function shareTurns(a, b) {
 export function* fifo(facts) {
   const limited = facts.runs.filter((run) => limitsOfRun(run).length > 0);
   const earliest = new Map(limited.map((run) => [run, earliestQueuedMs(facts, run)]));
-  for (const first of limited.filter((run) => !facts.isChangedBy(run.job, run.startMs))) {
+  for (const first of limited.filter(
+    (run) => !facts.isChangedBy(run.job, run.startMs) && !facts.isInChangedShard(run),
+  )) {
     const queuedMs = latestQueuedMs(facts, first);
     const own = namesOf(first);
     const disturbedFromMs = lowest(

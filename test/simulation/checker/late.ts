@@ -8,7 +8,7 @@ import { nameOf } from "./facts.js";
 import { keyPlace } from "./faults.js";
 import { holdEndMs, isHeldBy, NOTICE_MS, pausesOf } from "./holds.js";
 import { chargesByLimit, excludes, HANDED_OUT_MS, limitsOfRun, runsOfNewPlan } from "./limits.js";
-import { broken, excuse, KEPT, POLICY_CHANGED } from "./verdicts.js";
+import { broken, excuse, KEPT, POLICY_CHANGED, SHARD_CHANGED } from "./verdicts.js";
 
 /** How soon a run starts once nothing blocks it. */
 export const PROMPT_MS = 5000;
@@ -62,6 +62,7 @@ export function reasonNotOwed(facts, run) {
   const acked = run.events.filter(({ isAcked }) => isAcked);
   const hasSucceeded = (event) => facts.runsOf(event).some((r) => r.start < run.start && r.succeeded.includes(event));
   if (facts.isChangedBy(run.job, run.startMs)) return POLICY_CHANGED;
+  if (facts.isInChangedShard(run)) return SHARD_CHANGED;
   if (acked.length === 0) return excuse("its publish failed");
   if (acked.every(hasSucceeded)) return excuse("it had succeeded before");
   const isCopyOfDead = (event) =>

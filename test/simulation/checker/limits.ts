@@ -2,7 +2,7 @@
 import { limitsOf, sharesRowByKey, withoutShard } from "../jobs.js";
 import { indexBy, pairsBy, sum } from "./collections.js";
 import { nameOf } from "./facts.js";
-import { broken, KEPT, POLICY_CHANGED } from "./verdicts.js";
+import { broken, KEPT, KEY_MOVED, POLICY_CHANGED } from "./verdicts.js";
 
 /** Starts are handed out up to 5 s ahead, and runs that get their permits together start within 2 s of each other. */
 export const HANDED_OUT_MS = 7000;
@@ -13,14 +13,27 @@ export function excludes(a, b) {
   return a.key === b.key && a.job === b.job && sharesRowByKey(a.settings) && sharesRowByKey(b.settings);
 }
 
+/** Whether two runs of a batch have versions of one key. They may not overlap, even in different shards. */
+const shareVersionedKey = (a, b) =>
+  a.job === b.job &&
+  [a, b].every(({ settings }) => settings.kind === "batch" && settings.isVersioned) &&
+  a.events.some(({ key }) => b.events.some((event) => event.key === key));
+
+/** An event with no version runs in the shard that it was published to. One with a version runs in its consumer's. */
+function mayBeInTwoShards(hasMovedBy, a, b) {
+  const hasMoved = [...a.events, ...b.events].some((event) => hasMovedBy(event, b.startMs));
+  return hasMoved && (!a.settings.isVersioned || (a.settings !== b.settings && a.key !== b.key));
+}
+
 /** A case is two runs that exclude each other. */
-export function* overlap({ runs, jobs, laterJobs, isChangedBy }) {
+export function* overlap({ runs, jobs, laterJobs, isChangedBy, hasMovedBy }) {
   // Two policies keep a key's runs apart only if both keep its one event in the same row.
   const sharesRow = (job) => [jobs[job], laterJobs[job]].every(({ kind }) => kind === "unique" || kind === "debounce");
   for (const [a, b] of pairsBy(runs, ({ key }) => withoutShard(key))) {
-    if (!excludes(a, b)) continue;
+    if (!excludes(a, b) && !shareVersionedKey(a, b)) continue;
     const isLocked = a.settings.isLocked && b.settings.isLocked;
     if (!isLocked && isChangedBy(a.job, b.startMs) && !sharesRow(a.job)) yield POLICY_CHANGED;
+    else if (!isLocked && mayBeInTwoShards(hasMovedBy, a, b)) yield KEY_MOVED;
     else yield a.end < b.start ? KEPT : broken(`the runs of ${nameOf(a)} and ${nameOf(b)} share the key ${a.key}`);
   }
 }

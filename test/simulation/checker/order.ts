@@ -4,7 +4,7 @@ import { DAY_MS } from "../scenario.js";
 import { pairsBy } from "./collections.js";
 import { callsOf, cameBefore, isRanked, keyOf } from "./facts.js";
 import { DOUBTFUL, keyPlace } from "./faults.js";
-import { broken, COPIED, excuse, KEPT, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
+import { broken, COPIED, excuse, KEPT, KEY_MOVED, POLICY_CHANGED, PREVIOUS_RELEASE } from "./verdicts.js";
 
 /** How long a row remembers a version or a source's time. */
 const REMEMBERED_MS = 14 * DAY_MS;
@@ -33,10 +33,20 @@ function judgeNewest(facts, { event: a, run: earlier }, { event: b, run }) {
   if (isByRank) {
     if (run.startMs - a.startMs >= REMEMBERED_MS - skewMs) return excuse("a version is remembered for 14 days");
     if (mayHaveShortenedTtl(facts, run, b)) return PREVIOUS_RELEASE;
+    if (facts.hasMovedBy(a, run.startMs) && !wasRememberedFor(facts, earlier, a, run)) return UNFINISHED_MOVE;
     return b.rank < a.rank ? goneBack : KEPT;
   }
+  if (facts.hasMovedBy(a, run.startMs)) return KEY_MOVED;
   if (!b.isAcked) return excuse("its publish failed");
   return cameBefore(b, a) ? goneBack : KEPT;
+}
+
+const UNFINISHED_MOVE = excuse("its key had moved, and the higher version was still waiting in the other shard");
+
+/** One definition runs a key's versions in one shard. The other learns of a version only once that has ended. */
+function wasRememberedFor({ isStored }, earlier, event, run) {
+  if (earlier.settings === run.settings) return true;
+  return earlier.succeeded.includes(event) && isStored(earlier) && earlier.process.silent < run.process.born;
 }
 
 /** A publisher of release 0.2 that repeats a write can cut the TTL of its row to 15 minutes. */
@@ -72,6 +82,7 @@ function judgeRepeat(facts, run, event) {
   if (isChangedBy(run.job, (again ?? run).startMs)) return POLICY_CHANGED;
   if (redrivesBefore(again ?? run, [event]).length > 0) return excuse("it was redriven");
   if (facts.mayHaveCopy(run, event)) return COPIED;
+  if (mayBeHalfMoved(facts, event, again ?? run)) return excuse("a fault may have left a copy in its former shard");
 
   const isOnPublish = (fault) =>
     DOUBTFUL.includes(fault.fault) && fault.fromMs >= event.startMs && fault.fromMs <= event.endMs;
@@ -88,4 +99,17 @@ function judgeRepeat(facts, run, event) {
   return keepsLast(run.settings) && newer && isRemembered
     ? broken(`event ${event.id} ran, then event ${newer.id}, and then ${event.id} again`)
     : excuse("it ran while its publish was repeating a write");
+}
+
+/** An event with a version is copied to its key's new shard, and then removed from the former one. */
+function mayBeHalfMoved({ hasMovedBy, keyPlacesOf, invocations }, event, run) {
+  if (!run.settings.isVersioned || !hasMovedBy(event, run.startMs)) return false;
+  const places = keyPlacesOf(event);
+  return invocations.some(
+    ({ written, born, silent, hasReturned, isInDoubt }) =>
+      places.every((place) => written.has(place)) &&
+      silent > event.start &&
+      born < run.start &&
+      (!hasReturned || isInDoubt),
+  );
 }

@@ -8,5 +8,7 @@ export const broken = (sentence) => ({ type: "broken", sentence });
 export const excuse = (reason) => ({ type: "excused", reason });
 
 export const POLICY_CHANGED = excuse("a deploy had changed its job's policy");
+export const KEY_MOVED = excuse("a deploy had moved its key to another shard");
+export const SHARD_CHANGED = excuse("a deploy had moved a key into or out of its shard");
 export const PREVIOUS_RELEASE = excuse("release 0.2, which lacks this promise, had a hand in its key");
 export const COPIED = excuse("a fault may have left a copy of the failed event");
