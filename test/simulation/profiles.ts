@@ -452,6 +452,33 @@ const aborted = scenario({
   events: listOf(closeEvents(500), 3, 8),
 });
 
+/** Slow runs that fail, are aborted or are cancelled, while events with and without a time keep coming for their keys. */
+const interrupted = scenario({
+  ...uneventful,
+  jobs: fc.tuple(
+    job({
+      ...{ kind: oneOf("debounce", "batch", "batch", "list"), maxSize: 20, maxWait: oneOf(2, 4), attempts: 4 },
+      ...{ backoffMs: 3000, abortOnNewer: fc.boolean(), order: undefined, ...unhindered },
+    }),
+  ),
+  windowMs: 2000,
+  workMs: 8000,
+  keys: oneOf(1, 1, 2),
+  events: listOf(
+    event({
+      gap: hundredths(20, 200),
+      timing: oneOf(undefined, { delayMs: 40_000 }, { delayMs: 40_000 }, { delayMs: 1_000_000 }),
+      poison: rarely(oneOf("throw"), 10),
+      againMs: undefined,
+    }),
+    4,
+    14,
+  ),
+  operations: listOf(operation("publisherCancel"), 0, 2),
+  mischief: ["throw", "retryAfter"],
+  faults: oneOf({}, { handler: 0.4 }, { handler: 0.4 }, { lostReply: 0.2 }),
+});
+
 const shortPause = record({ action: "pause", after: fc.nat(99), gap: 0, forMs: oneOf(15_000, 40_000) });
 /** Batches of events with and without a time, which come due during a pause or a wait at a limit. */
 const digests = scenario({
@@ -662,6 +689,7 @@ export const PROFILES = {
   queued,
   flushed,
   aborted,
+  interrupted,
   digests,
   overdue,
   throttled,
@@ -681,8 +709,8 @@ export const PROFILES = {
 /** How many of 1,000 schedules of `all` each profile has. */
 // biome-ignore format: a table
 const WEIGHTS = {
-  mixed: 65, crowded: 50, stragglers: 50, contended: 35, operated: 30, deadLetters: 30, policyChange: 44, upgrade: 60,
-  limits: 74, queued: 30, held: 25, batches: 30, cancelled: 30, timing: 95, flushed: 30, aborted: 15,
+  mixed: 65, crowded: 40, stragglers: 40, contended: 35, operated: 30, deadLetters: 30, policyChange: 44, upgrade: 60,
+  limits: 74, queued: 30, held: 25, batches: 30, cancelled: 30, timing: 95, flushed: 30, aborted: 15, interrupted: 20,
   digests: 35, overdue: 5, throttled: 20, failing: 1, heavy: 1, large: 3,
   ranked: 40, tenants: 62, plans: 15, manyTenants: 3, redelivered: 25, ownIds: 15, outbox: 20,
   sharded: 24, resharded: 12, keyless: 8, reminders: 17, largeSharded: 1,

@@ -70,8 +70,18 @@ export const SHORTCUTS = {
     ["consumer/call-handler.ts", "if (now?.openedBy)", "if (false)"]],
   "aborting a run with no newer event": [1, "aborted", "abort",
     ["consumer/call-handler.ts", "if (now?.openedBy)", "if (now)"]],
+  "aborting a run past maxWait": [33, "interrupted", "abort",
+    ["consumer/attempt.ts", "Math.min(maxWaitEndMs, head.runByMs ?? Infinity)", "(head.runByMs ?? Infinity)"]],
+  "aborting a batch's retry past maxWait": [199, "interrupted", "abort",
+    ["consumer/attempt.ts", "head.firstAtMs ?? (rules.batch &&", "head.firstAtMs ?? (undefined &&"]],
+  "putting back a burst that a delayed event has ended": [583, "interrupted", "early",
+    ["protocol/lease.ts", 'missing("hasBurstEnded"), ', ""]],
 
   // Batches.
+  "lowering an item's count for events that a cancel has removed": [373, "interrupted", "late",
+    ["protocol/drivers/items.ts", 'all(present("lastAtMs"), includesOurs)', 'present("lastAtMs")']],
+  "taking a key's tombstone from the run in its other shard": [529, "resharded", "order|lost|ttl",
+    ["protocol/drivers/tombstones.ts", 'equals("token", row?.token), ', ""]],
   "keeping the first time of a batch, and not the earliest": [11, "digests", "late",
     ["protocol/drivers/notify-set.ts", "if (runByMs === undefined || !isWaiting(head) ||", "if (true ||"]],
   "opening a window for an event that has its own time": [5, "digests", "early",

@@ -1,6 +1,8 @@
 // Under `abortOnNewer`, a run is aborted for a newer event, and only then.
 import { isSet, TIMEOUT_MS } from "../jobs.js";
+import { lowest } from "./collections.js";
 import { arrivedBy, hasTime, ownDueMs } from "./due.js";
+import { burstOf, lastSettled } from "./early.js";
 import { isRanked, nameOf } from "./facts.js";
 import { keyPlace } from "./faults.js";
 import { broken, excuse, KEPT } from "./verdicts.js";
@@ -18,7 +20,11 @@ export function* abort(facts) {
   }
 }
 
-function judgeAborted({ eventsBeside, redrivesBefore }, run) {
+function judgeAborted(facts, run) {
+  const { eventsBeside, redrivesBefore, skewMs } = facts;
+  if (run.startMs > latestBurstStartMs(facts, run) + run.settings.maxWaitMs + skewMs) {
+    return broken(`the run of ${nameOf(run)} was aborted, although it had started past maxWait`);
+  }
   const mayBeNewer = ({ startMs, end }) => startMs <= run.abortedAtMs && end > run.process.born;
   if (run.settings.abortOnNewer && eventsBeside(run).some(mayBeNewer)) return KEPT;
   const redrives = redrivesBefore({ ...run, start: run.end }, eventsBeside(run));
@@ -26,8 +32,31 @@ function judgeAborted({ eventsBeside, redrivesBefore }, run) {
   return broken(`the run of ${nameOf(run)} was aborted with no newer event`);
 }
 
+/** When `maxWait` had surely begun for the run. Aborts do not restart it, but any other end of a run may. */
+function latestBurstStartMs(facts, run) {
+  const hasFailed = ({ written, born, hasReturned, isInDoubt }) =>
+    written.has(keyPlace(run)) && born < run.process.born && (!hasReturned || isInDoubt);
+  const arrived = arrivedBy(facts, run);
+  const ends = [
+    ...facts
+      .runsBefore(run)
+      .flatMap(({ abortedAtMs, succeeded, process }) => (abortedAtMs && succeeded.length === 0 ? [] : process.silent)),
+    ...facts.invocations.filter(hasFailed).map(({ silent }) => silent),
+    ...facts.operationsOn("cancel", run).map(({ silent }) => silent),
+    ...(isSet(run.settings) ? [] : arrived.filter(hasTime).map(({ end }) => end)),
+  ];
+  const since = Math.max(0, ...ends);
+  const untimed = arrived.filter((event) => !hasTime(event) && event.end > since);
+  // The retry of a batch has no burst until an event with no time of its own opens one.
+  const isBareRetry = isSet(run.settings) && run.attempt > 1 && untimed.length === 0 && facts.faults.length === 0;
+  const burst = isBareRetry ? run.events : untimed.filter(({ start }) => start > since);
+  const isSure = ({ isAcked, outcome, end }) =>
+    isAcked && end < run.process.born && (!isRanked(run.settings) || outcome === "accepted");
+  return lowest(burst.filter(isSure), ({ endMs }) => endMs);
+}
+
 function judgeNotAborted(facts, run, newer) {
-  const { eventsBeside, faultsIn, touches, operationsOn, runsOf, skewMs } = facts;
+  const { faultsIn, touches, operationsOn, runsOf, skewMs } = facts;
   const job = run.settings;
   const accepted = newer.find(({ outcome }) => !isRanked(job) || outcome === "accepted");
   if (!accepted) return excuse("the event may have been an older version");
@@ -44,7 +73,7 @@ function judgeNotAborted(facts, run, newer) {
   }
   const isPastItsTime = (event) => hasTime(event) && ownDueMs(event, event.startMs, 0) <= run.startMs + skewMs;
   if (isSet(job) && run.events.some(isPastItsTime)) return excuse("it started past the time of one of its events");
-  if (run.startMs + skewMs >= eventsBeside(run)[0].startMs + job.maxWaitMs) {
+  if (run.startMs + skewMs >= burstOf(facts, run, lastSettled(facts, run))[0].startMs + job.maxWaitMs) {
     return excuse("it may have started past maxWait");
   }
   return broken(`event ${accepted.id} did not abort the run of ${nameOf(run)}`);

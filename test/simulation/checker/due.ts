@@ -29,9 +29,7 @@ export function latestDueMs(facts, run) {
   const arrived = arrivedBy(facts, run);
   const previous = facts.runsBefore(run).at(-1);
   const times = isSet(job) ? [...dueTimesOfSet(facts, run)] : [ownDueMs(run.events[0], run.events[0].endMs, windowMs)];
-  if (hasWindow(job) && isEveryEventCounted(facts, run) && !arrived.some(hasTime)) {
-    times.push(...dueTimesOfBurst(facts, run));
-  }
+  if (hasWindow(job)) times.push(...dueTimesOfBurst(facts, run));
   for (const flush of facts.operationsOn("flush", run)) {
     const isAfterAll = arrived.every(({ end }) => end < flush.start) && !(previous?.process.silent > flush.start);
     if (flush.isDone && isAfterAll) times.push(flush.endMs);
@@ -39,18 +37,20 @@ export function latestDueMs(facts, run) {
   return Math.min(...times);
 }
 
-/** An older version or a cancelled event does not count towards a window, `maxWait` or a full batch. */
-function isEveryEventCounted(facts, run) {
-  return !isRanked(facts.jobs[run.job]) && !facts.operationsOn("cancel", run).some(({ start }) => start < run.start);
+/** Whether the event surely counts towards a window, `maxWait` or a full batch. An older version or a cancelled event does not. */
+function isCounted(facts, run, event) {
+  const mayDrop = ({ key, start, silent }) => key === event.key && start < run.start && silent > event.start;
+  const isAccepted = event.isAcked && (!isRanked(facts.jobs[run.job]) || event.outcome === "accepted");
+  return isAccepted && !facts.operationsOn("cancel", run).some(mayDrop);
 }
 
-/** The acknowledged events that no earlier run can have taken. */
+/** The counted events that no earlier run can have taken. */
 function freshEvents(facts, run) {
   const arrived = arrivedBy(facts, run);
   // Crashes can make a dead letter of an event that never reached the handler.
   const deadLetters = arrived.flatMap(facts.deadLettersOf).filter(({ at }) => at < run.start);
   const since = Math.max(facts.runsBefore(run).at(-1)?.end ?? 0, ...deadLetters.map(({ at }) => at));
-  return arrived.filter(({ isAcked, start }) => isAcked && start > since);
+  return arrived.filter((event) => event.start > since && isCounted(facts, run, event));
 }
 
 /** By `maxWait`, by a full batch, or as a leading edge. */
@@ -63,8 +63,17 @@ function* dueTimesOfBurst(facts, run) {
   const isCrashed = ({ written, hasReturned, born }) =>
     written.has(keyPlace(run)) && !hasReturned && born < run.process.born;
   const crashedAt = highest(facts.invocations.filter(isCrashed), ({ silent }) => silent);
-  const sinceCrash = freshEvents(facts, run).filter(({ start }) => isSet(job) || start > crashedAt);
-  yield lowest(sinceCrash, ({ endMs }) => endMs) + maxWaitMs;
+  // So has an event with its own time, unless it is in a batch.
+  const endedAt = isSet(job)
+    ? 0
+    : Math.max(
+        crashedAt,
+        highest(arrived.filter(hasTime), ({ end }) => end),
+      );
+  const burst = freshEvents(facts, run).filter((event) => !hasTime(event) && event.start > endedAt);
+  yield lowest(burst, ({ endMs }) => endMs) + maxWaitMs;
+
+  if (!arrived.every((event) => !hasTime(event) && (isCounted(facts, run, event) || !event.isAcked))) return;
   // An event whose publish failed may not have been counted.
   if (!previous && isSet(job) && run.events.length === job.maxSize && arrived.every(({ isAcked }) => isAcked)) {
     yield highest(arrived, ({ endMs }) => endMs);
@@ -107,7 +116,6 @@ function* dueTimesOfSet(facts, run) {
     const hasFailed = facts.runsOf(event).some(({ start, failed }) => start < run.start && failed.includes(event));
     yield hasFailed ? Math.max(endOf(event), highest(deciding, endOf)) : endOf(event);
   }
-  if (!isEveryEventCounted(facts, run)) return;
   const fresh = freshEvents(facts, run).filter(({ startMs }) => !facts.metPreviousRelease(run, startMs));
   // The time of an event that has been replaced still counts.
   yield* fresh.filter(hasTime).map(endOf);

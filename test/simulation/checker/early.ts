@@ -125,7 +125,7 @@ function judgeThrottle(facts, run, previous) {
 }
 
 /** The events that may have a say in the timing of the run. */
-function burstOf(facts, run, settled) {
+export function burstOf(facts, run, settled) {
   return arrivedBy(facts, run).filter(
     (event) => event.end > (settled?.process.born ?? 0) || run.events.includes(event),
   );
@@ -145,7 +145,7 @@ function excuseOfFullBatch(facts, run, burst) {
  * The last earlier run that is known to have ended its burst: it stored a success, and left no event of a set behind.
  * Whatever arrived before that run's invocation began has no say in the timing of this run.
  */
-function lastSettled(facts, run) {
+export function lastSettled(facts, run) {
   const job = run.settings;
   const before = facts.runsBefore(run);
   return before.findLast((earlier) => {
@@ -190,9 +190,19 @@ function judgeWindow(facts, run) {
     later.start > event.end &&
     later.endMs < endOf(event) - facts.skewMs;
   const windows = isSet(job) ? untimed.filter((event) => !untimed.some((later) => restarts(later, event))) : run.events;
-  const times = timed.filter((event) => mayStartRun(facts, run, event));
-  const maxWaitEndMs = lowest(untimed, ({ startMs }) => startMs) + maxWaitMs;
-  return startsBy(facts, run, Math.min(lowest([...windows, ...times], endOf), maxWaitEndMs), "its wait");
+  const times = timed.filter((event) => !wasCancelled(facts, run, event));
+  const maxWaitEndMs = lowest(sinceLastDelay(facts, run, untimed), ({ startMs }) => startMs) + maxWaitMs;
+  const judged = startsBy(facts, run, Math.min(lowest([...windows, ...times], endOf), maxWaitEndMs), "its wait");
+  const isAtCancelledTime = run.startMs >= lowest(timed, endOf) - facts.skewMs && mayRunAtCancelledTime(facts, run);
+  return judged !== KEPT && isAtCancelledTime ? excuse("it ran at the time of a cancelled event") : judged;
+}
+
+/** Outside a batch, an event with its own time ends the burst, so `maxWait` counts from an event after it. */
+function sinceLastDelay(facts, run, burst) {
+  if (isSet(run.settings) || facts.metPreviousRelease(run, burst[0].startMs)) return burst;
+  const isAccepted = ({ isAcked, outcome }) => isAcked && (!isRanked(run.settings) || outcome === "accepted");
+  const delayed = burst.findLast((event) => hasTime(event) && isAccepted(event) && event.end < run.events[0].start);
+  return burst.filter(({ end }) => !delayed || end > delayed.start);
 }
 
 /** A key's newer event stands for the one that it has replaced, which may have been in the run that crashed. */
@@ -205,13 +215,17 @@ function isDueByCrash(facts, run, since) {
   return facts.invocations.some(isCrashed) && run.events.some(isRepublished);
 }
 
-/** The time of a cancelled event may still start the run of events that have no time, or have replaced another. */
-function mayStartRun(facts, run, timed) {
+/** Whether the event was surely cancelled before its own time came. */
+function wasCancelled(facts, run, timed) {
   const isCancel = ({ key, isDone, start, endMs }) =>
     key === timed.key && isDone && start > timed.end && endMs < ownDueMs(timed, timed.startMs, 0) - facts.skewMs;
-  const wasCancelled = timed.isAcked && facts.operationsOn("cancel", run).some(isCancel);
+  return timed.isAcked && !run.events.includes(timed) && facts.operationsOn("cancel", run).some(isCancel);
+}
+
+/** The time of a cancelled event may still start the run of events that have no time, or have replaced another. */
+function mayRunAtCancelledTime(facts, run) {
   const hasReplaced = (event) => arrivedBy(facts, run).some((other) => other !== event && other.key === event.key);
-  return !wasCancelled || run.events.some((event) => event === timed || !hasTime(event) || hasReplaced(event));
+  return run.events.some((event) => !hasTime(event) || hasReplaced(event));
 }
 
 /** Whether the burst may have begun after a quiet window. It has not if it began within the window of the last one. */

@@ -216,7 +216,7 @@ export function* faultSpans(facts, run) {
   // A start that a rate has reserved can be spent on a run that a fault then prevents.
   const wastedMs = Math.max(0, ...run.settings.rates.map(({ perMs }) => perMs));
   const recovery = (why, fromMs, untilMs) => span(why, fromMs, untilMs + wastedMs, RECOVERY_MS);
-  const { windowMs } = waitsOf(facts, run, Math.max);
+  const { windowMs, maxWaitMs } = waitsOf(facts, run, Math.max);
   const ownWaitMs = Math.max(windowMs, ...run.events.map(({ timing }) => timing?.delayMs ?? timing?.windowMs ?? 0));
 
   for (const fault of facts.faults) {
@@ -266,16 +266,16 @@ export function* faultSpans(facts, run) {
       const untilMs = deadlineMs + LEASE_MARGIN_MS + maxBackoffMs(run.settings, attempt - 1);
       yield span("the backoff after a crash", bornMs, untilMs, RECOVERY_MS);
     }
-    // A crash ends its burst, also before it has reached the handler. The next event then has a window of its own.
-    const nextEvent = run.events.findLast(({ start }) => start > process.born);
-    if (
-      !hasReturned &&
-      !hasRun &&
-      written.has(key) &&
-      nextEvent &&
-      facts.runsBefore(run).every(({ start }) => start < process.born)
-    ) {
-      yield span("a crash had ended its burst", bornMs, nextEvent.endMs + windowMs);
+    // A crash ends its burst, also before it has reached the handler. The events after it are a burst of their own.
+    const isLastClaim = facts.runsBefore(run).every(({ start }) => start < process.born);
+    const newBurst = arrivedBy(facts, run).filter(({ start }) => start > process.born);
+    if (!hasReturned && !hasRun && written.has(key) && isLastClaim && newBurst.length > 0) {
+      const windowEndMs = highest(newBurst, ({ endMs }) => endMs) + windowMs;
+      yield span(
+        "a crash had ended its burst",
+        newBurst[0].startMs,
+        Math.min(windowEndMs, newBurst[0].endMs + maxWaitMs),
+      );
     }
     // Only its receiver can show a message early, and for that it must live and reach SQS.
     const diedFirst = !hasReturned && !hasRun && facts.faultsIn(process).length > 0;
