@@ -89,14 +89,14 @@ async function store(app: App, queue: FoundQueue, message: QueueMessage): Promis
 }
 
 /** Releases 0.1 and 0.2 kept the row of a dead letter's key for the 14 days of its message, whatever came after it. */
-async function storeOldDeadLetter(app: App, letter: DeadLetter): Promise<boolean> {
+async function storeOldDeadLetter(app: App, deadLetter: DeadLetter): Promise<boolean> {
   const { table, runtime } = app;
-  const key = lastEventKey(letter);
+  const key = lastEventKey(deadLetter);
   // They sent the message before they ended the run. Until they have, the row cannot be pinned.
-  const eventRow = key && (await table.get<Head>(tableKey({ ...letter, row: letter.item ?? letter.row })));
-  const isUnsettled = isWaiting(eventRow) && eventRow.token === letter.token;
+  const eventRow = key && (await table.get<Head>(tableKey({ ...deadLetter, row: deadLetter.item ?? deadLetter.row })));
+  const isUnsettled = isWaiting(eventRow) && eventRow.token === deadLetter.token;
   const isUntracked = key && !eventRow && !(await table.get<Head>(key));
-  await storeDeadLetter(app, { ...letter, ...(isUntracked && { isUntracked }) }, letter.failedAtMs);
-  if (key) await pin(app, key, letter.token);
-  return !isUnsettled || runtime.clock.now() - letter.failedAtMs > MAX_UNSETTLED_MS;
+  await storeDeadLetter(app, { ...deadLetter, ...(isUntracked && { isUntracked }) }, deadLetter.failedAtMs);
+  if (key) await pin(app, key, deadLetter.token);
+  return !isUnsettled || runtime.clock.now() - deadLetter.failedAtMs > MAX_UNSETTLED_MS;
 }

@@ -9,7 +9,7 @@ import {
   type LetterSummary,
   redriveDeadLetter,
   removeDeadLetter,
-  type StoredLetter,
+  type StoredDeadLetter,
 } from "../protocol/dead-letters.js";
 import type { Redriven } from "../protocol/drivers/driver.js";
 import { inParallel } from "../support/collections.js";
@@ -87,7 +87,7 @@ export async function walkLetters(
   backend: Backend,
   caller: string,
   options: DeadFilter & Omit<Walk<LetterSummary>, "tenantId">,
-  visit: (letters: StoredLetter[]) => Promise<unknown> | unknown,
+  visit: (letters: StoredDeadLetter[]) => Promise<unknown> | unknown,
 ): Promise<Page> {
   const { job } = backend;
   const { key, after, ids } = options;
@@ -108,9 +108,9 @@ export async function dead(backend: Backend, options: DeadOptions): Promise<Lett
   const totals = new Totals<{ outcome: LetterOutcome }>();
   const page = await walkLetters(backend, "dead", { ...options, limit: options.limit ?? DEFAULT_LISTED }, (group) =>
     inParallel(group, async (stored) => {
-      const letter = await describe(backend, stored, await foreseeRedrive(backend, stored.summary), options);
-      letters.push(letter);
-      totals.add({ outcome: letter.outcome }, letter.error, letter.key);
+      const deadLetter = await describe(backend, stored, await foreseeRedrive(backend, stored.summary), options);
+      letters.push(deadLetter);
+      totals.add({ outcome: deadLetter.outcome }, deadLetter.error, deadLetter.key);
     }),
   );
   return { job: backend.job.name, letters: letters.sort(oldestFirst), totals: totals.all, ...page };
@@ -160,7 +160,7 @@ function isOfKey({ job }: Backend, summary: LetterSummary, key: string): boolean
 
 export async function describe(
   backend: Backend,
-  stored: StoredLetter,
+  stored: StoredDeadLetter,
   outcome: LetterOutcome,
   { payloads }: PayloadOption,
 ): Promise<Letter> {

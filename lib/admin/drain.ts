@@ -5,12 +5,12 @@ import type { Timing } from "../job/options.js";
 import { collectCommands } from "../producer/after-commit.js";
 import { fromOrigin } from "../producer/origin.js";
 import { type Republished, republisher } from "../producer/republish.js";
-import { deadLettersOf, removeDeadLetter, type StoredLetter } from "../protocol/dead-letters.js";
+import { deadLettersOf, removeDeadLetter, type StoredDeadLetter } from "../protocol/dead-letters.js";
 import { lastEventKey } from "../protocol/pins.js";
 import { arrivalOf, type RejectedOrigin, rejectedRecordsOf } from "../protocol/rejected-records.js";
 import { groupBy, inParallel } from "../support/collections.js";
 import { type ErrorSummary, invalidArgument, quote, summarize } from "../support/errors.js";
-import { holdsEvent, type LeftRow, openLeftover, PRODUCER, removeRow } from "./leftovers.js";
+import { hasEvent, type LeftRow, openLeftover, PRODUCER, removeRow } from "./leftovers.js";
 import type { LongWork } from "./options.js";
 
 export interface DrainOptions extends LongWork {
@@ -87,14 +87,14 @@ export async function drainLeftover(
   }
 
   /** Returns whether the dead letter can be removed. */
-  async function takeDeadLetter(letter: StoredLetter): Promise<boolean> {
-    const { summary } = letter;
+  async function takeDeadLetter(deadLetter: StoredDeadLetter): Promise<boolean> {
+    const { summary } = deadLetter;
     // A timer holds no event.
     if (summary.type === "timer") return true;
     if (summary.type === "unreadable")
       return fail({ name: "Unreadable", message: "A dead letter is no message of its job." });
     const key = summary.isUntracked ? undefined : lastEventKey(summary);
-    const body = await deadLettersOf(app, name).bodyOf(letter);
+    const body = await deadLettersOf(app, name).bodyOf(deadLetter);
     if (body !== undefined && (!key || (await app.table.get<Head>(key))?.token === summary.token)) {
       return tryPublish(summary, summary.sentAtMs ?? summary.failedAtMs, { payload: JSON.parse(body) });
     }
@@ -103,13 +103,13 @@ export async function drainLeftover(
   }
 
   // Dead letters go first, since what waits is newer.
-  for await (const letter of deadLettersOf(app, name).read()) {
-    if (await takeDeadLetter(letter)) await removeDeadLetter(app, name, letter);
+  for await (const deadLetter of deadLettersOf(app, name).read()) {
+    if (await takeDeadLetter(deadLetter)) await removeDeadLetter(app, name, deadLetter);
   }
   for await (const rows of rowPages) {
     // A key's events go one after another, in the order of their rows.
     await inParallel(
-      groupBy(rows.filter(holdsEvent), ({ pk }) => pk),
+      groupBy(rows.filter(hasEvent), ({ pk }) => pk),
       async (ofKey) => {
         for (const row of ofKey) {
           const { event = "", dueAtMs = 0, attempts, sentAtMs = row.lastAtMs ?? 0 } = row;

@@ -51,7 +51,7 @@ export async function leftovers(app: App, work: LongWork = {}): Promise<Leftover
   }
   for await (const rows of rowPages()) {
     for (const { name, row } of rows) {
-      if (holdsEvent(row)) named(name).waiting++;
+      if (hasEvent(row)) named(name).waiting++;
       if (holdsFailure(app, row)) named(name).dead++;
     }
   }
@@ -65,7 +65,7 @@ export async function clearLeftover(app: App, name: string, work: LongWork = {})
   for await (const rows of rowPages) {
     await inParallel(rows, async (row) => {
       if (!(await removeRow(app, row))) return;
-      if (holdsEvent(row)) cleared.waiting++;
+      if (hasEvent(row)) cleared.waiting++;
       if (holdsFailure(app, row)) cleared.dead++;
     });
   }
@@ -88,7 +88,7 @@ export async function openLeftover(app: App, name: string, work: LongWork) {
   return { isDeployed, moved: await collect(app, queues, work), rowPages: ownPages() };
 }
 
-export const holdsEvent = (row: LeftRow): boolean => row.lastAtMs !== undefined && row.event !== undefined;
+export const hasEvent = (row: LeftRow): boolean => row.lastAtMs !== undefined && row.event !== undefined;
 
 const holdsFailure = ({ runtime }: App, row: LeftRow): boolean =>
   row.summary !== undefined && !hasExpired(row, runtime.clock.now());

@@ -1,9 +1,11 @@
 // Publishes an app's rejected records again, and removes the row of each that is published.
+
 import assert from "node:assert";
 import type { App } from "../aws/backend.js";
 import type { RecordToRepublish, Republish, Republished } from "../producer/republish.js";
 import { arrivalOf, rejectAgain, rejectedRecordsOf, type StoredRecord } from "../protocol/rejected-records.js";
 import { groupBy, inParallel } from "../support/collections.js";
+import { defined } from "../support/defined.js";
 import { type ErrorSummary, summarize } from "../support/errors.js";
 import { MAX_FAILURES, MAX_LISTED, type Page } from "./failure-filter.js";
 import { describeRecord, type RejectedOptions, type RejectedRecord, walkRejected } from "./rejected.js";
@@ -79,7 +81,7 @@ export async function redriveRecords(
   async function send(republish: Republish, source: string | undefined, batch: Loaded[]): Promise<void> {
     const failAll = (error: ErrorSummary) => batch.map((): Republished => ({ outcome: "failed", error }));
     const results = mustStop()
-      ? failAll(problems[0] as ErrorSummary)
+      ? failAll(defined(problems[0], "only a problem stops the redrive"))
       : await republish(batch.map((loaded) => toRepublish(loaded, source))).catch((error) => failAll(summarize(error)));
     await inParallel([...batch.entries()], ([index, loaded]) => {
       assert(results[index], "each record has a result");

@@ -9,7 +9,7 @@ import {
   redriveDeadLetter,
   redriveToken,
   removeDeadLetter,
-  type StoredLetter,
+  type StoredDeadLetter,
 } from "../protocol/dead-letters.js";
 import { groupBy, inParallel } from "../support/collections.js";
 import { summarize } from "../support/errors.js";
@@ -40,20 +40,20 @@ export async function redrive(backend: Backend, options: RedriveOptions): Promis
   let taken = 0;
   let failures = 0;
 
-  async function visit(stored: StoredLetter): Promise<void> {
+  async function visit(stored: StoredDeadLetter): Promise<void> {
     const { summary } = stored;
     const isListed = taken++ < MAX_LISTED;
     // Before the redrive, which removes the payload.
-    const letter = await describe(backend, stored, "failed", { payloads: options.payloads && isListed });
+    const deadLetter = await describe(backend, stored, "failed", { payloads: options.payloads && isListed });
     try {
       if (summary.type === "dead-letter") newTokens.add(redriveToken(summary));
-      letter.outcome = options.dryRun ? await foreseeRedrive(backend, summary) : await redriveOne(backend, stored);
+      deadLetter.outcome = options.dryRun ? await foreseeRedrive(backend, summary) : await redriveOne(backend, stored);
     } catch (error) {
       failures++;
-      letter.problem = summarize(error);
+      deadLetter.problem = summarize(error);
     }
-    if (isListed || letter.problem) letters.push(letter);
-    totals.add({ outcome: letter.outcome }, letter.error, letter.key);
+    if (isListed || deadLetter.problem) letters.push(deadLetter);
+    totals.add({ outcome: deadLetter.outcome }, deadLetter.error, deadLetter.key);
   }
 
   // An event that was redriven a moment ago can have failed again. Another turn for it could go on for ever.
@@ -68,15 +68,15 @@ export async function redrive(backend: Backend, options: RedriveOptions): Promis
 }
 
 /** A redriven event can run at once. So where a job keeps an order, the events of one key go back one after another. */
-function sequencesOf({ job }: Backend, letters: StoredLetter[]): StoredLetter[][] {
-  if (!rulesOf(job).isOrdered && rulesOf(job).layout !== "serialSet") return letters.map((letter) => [letter]);
-  const placeOf = ({ id, summary }: StoredLetter) =>
+function sequencesOf({ job }: Backend, letters: StoredDeadLetter[]): StoredDeadLetter[][] {
+  if (!rulesOf(job).isOrdered && rulesOf(job).layout !== "serialSet") return letters.map((deadLetter) => [deadLetter]);
+  const addressOf = ({ id, summary }: StoredDeadLetter) =>
     summary.type === "dead-letter" ? { keyId: summary.keyId, item: summary.item ?? "" } : { keyId: id, item: "" };
-  const inOrder = letters.toSorted((a, b) => (placeOf(a).item < placeOf(b).item ? -1 : 1));
-  return groupBy(inOrder, (letter) => placeOf(letter).keyId);
+  const inOrder = letters.toSorted((a, b) => (addressOf(a).item < addressOf(b).item ? -1 : 1));
+  return groupBy(inOrder, (deadLetter) => addressOf(deadLetter).keyId);
 }
 
-async function redriveOne(backend: Backend, stored: StoredLetter): Promise<LetterOutcome> {
+async function redriveOne(backend: Backend, stored: StoredDeadLetter): Promise<LetterOutcome> {
   const { runtime, wiring, job } = backend;
   const { summary } = stored;
   if (summary.type === "unreadable") return "unreadable";

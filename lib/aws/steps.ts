@@ -1,15 +1,13 @@
 import { type Address, EVENT_PREFIX, shownKey, waitQueueOf } from "../format/address.js";
 import type { HoldReason, Parking } from "../format/rows.js";
 import { shardIn } from "../format/shards.js";
-import type { Due } from "../policies/rules.js";
+import type { WaitReason } from "../policies/rules.js";
 import type { Runtime } from "./runtime.js";
-
-export type DueReason = Due["reason"] | HoldReason | "delay" | "dueSince" | "runBy";
 
 export type Step =
   | { type: "published"; outcome: "accepted" | "duplicate" | "outdated"; events: number }
   /** When the key's events are now due, and why then. It comes with every publish, so only the console shows it. */
-  | { type: "due"; dueAtMs: number; reason: DueReason; maxWaitEndMs?: number }
+  | { type: "due"; dueAtMs: number; reason: WaitReason; maxWaitEndMs?: number }
   | { type: "cancelled"; events: number }
   | { type: "timer-sent"; delaySeconds: number; isStale: boolean; by: "publisher" | "consumer" }
   | { type: "timer-dropped"; reason: "nothing waits" | "superseded" }

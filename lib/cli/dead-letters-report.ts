@@ -56,7 +56,7 @@ export function reportDead(result: Listing<Letters> & { tenants: DeadCounts["byT
   const { job, letters, totals, tenants } = result;
   return [
     `${job}: ${plural(result.count, "dead letter")}`,
-    ...rowsOf(letterColumns(letters, outcomeColumn("A redrive")), letters, (letter) => letter.payload),
+    ...rowsOf(letterColumns(letters, outcomeColumn("A redrive")), letters, (deadLetter) => deadLetter.payload),
     ...nextPage(result, job),
     ...byError(totals, []),
     ...byTenant(tenants),
@@ -153,10 +153,10 @@ const outcomeColumn = (title: string): Column<{ outcome: string }> => ({
 function letterColumns(letters: Letter[], outcome: Column<Letter>): Column<Letter>[] {
   const tenantColumn: Column<Letter> = { title: "Tenant", cell: ({ tenant = "" }) => tenant };
   return [
-    { title: "Failed", cell: (letter) => utc(letter.failedAtMs) },
+    { title: "Failed", cell: (deadLetter) => utc(deadLetter.failedAtMs) },
     { title: "Key", cell: ({ group, key }) => [group, key].filter((part) => part !== undefined).join(" / ") },
     ...(letters.some(({ tenant }) => tenant !== undefined) ? [tenantColumn] : []),
-    { title: "Attempts", cell: (letter) => letter.attempts ?? "", align: "right" },
+    { title: "Attempts", cell: (deadLetter) => deadLetter.attempts ?? "", align: "right" },
     outcome,
     { title: "Error", cell: errorOf },
   ];

@@ -13,7 +13,13 @@ import { type AttemptResult, attemptOf } from "../policies/retry.js";
 import type { Rules } from "../policies/rules.js";
 import { eventsIn, type RunResult, type StoredEvent, type Work } from "../protocol/drivers/driver.js";
 import type { Claim } from "../protocol/lease.js";
-import { type Admitted, admitRun, declineRun, type Refused, runDemandOf } from "../protocol/limiter/claimed-run.js";
+import {
+  type Admitted,
+  admitRun,
+  declineRun,
+  type Refused,
+  runRequirementsOf,
+} from "../protocol/limiter/claimed-run.js";
 import { callHandler } from "./call-handler.js";
 import { beginProbeAfterCrash, crashOfLastRun } from "./crashes.js";
 import { hasTimeToRun, type Invocation, latestStartMs } from "./invocation.js";
@@ -59,15 +65,18 @@ export async function attempt(
     return withoutHandler();
   }
 
-  const demands = opened.map(({ demand, stored }) => ({ ...demand, arrivedAtMs: stored.lastAtMs }));
-  const demand = await runDemandOf(backend, claim, demands);
-  const running = opened.slice(0, demand.events);
+  const eventRequirements = opened.map(({ requirements, stored }) => ({
+    ...requirements,
+    arrivedAtMs: stored.lastAtMs,
+  }));
+  const requirements = await runRequirementsOf(backend, claim, eventRequirements);
+  const running = opened.slice(0, requirements.events);
   // A crash must not count against the events that this run leaves behind.
   const handled = new Set(running.map(({ stored }) => stored));
   const upToLast = work.events.slice(0, work.events.findLastIndex((event) => handled.has(event)) + 1);
   if (upToLast.length < work.events.length) await beginProbeAfterCrash(backend, claim, upToLast);
 
-  const admitted = await admitRun(backend, claim, { demand, latestStartMs: latestStartMs(invocation) });
+  const admitted = await admitRun(backend, claim, { requirements, latestStartMs: latestStartMs(invocation) });
   // If some events have a result already, that is stored first. The next claim then parks the rest.
   if (admitted.type === "refused") return results.size > 0 ? withoutHandler() : admitted;
   if (!hasTimeToRun(invocation)) {
@@ -85,7 +94,7 @@ export async function attempt(
   let hold: Attempt["hold"];
   if (result.type === "retry-after") {
     const untilMs = runtime.clock.now() + Math.max(result.delayMs, MIN_HOLD_MS);
-    // A hold on others covers this run too, once every consumer knows of it. Whoever ends that hold then ends this wait.
+    // With a hold on others, this head is held only until every consumer knows of that. So ending that hold frees it too.
     const isCovered = await admitted.holdOthers(result, untilMs);
     hold = {
       reason: "retryAfter",

@@ -70,7 +70,7 @@ export async function consume(consumer: Consumer, event: SqsEvent, context: Lamb
   }
 
   const batchItemFailures: BatchReply["batchItemFailures"] = [];
-  const orComeAgain = (records: SqsRecord[], work: Promise<unknown>) =>
+  const redeliverOnError = (records: SqsRecord[], work: Promise<unknown>) =>
     work.catch((error) => {
       const advice = isThrottled(error) && { advice: `${throttlingAdvice(job.settings)} ${WAIT_QUEUE_ADVICE}` };
       logProblem(runtime, "WARN", "A message could not be handled, and will come again", {
@@ -87,7 +87,7 @@ export async function consume(consumer: Consumer, event: SqsEvent, context: Lamb
   for (const record of event.Records) {
     const message = decodeMessage(record.body);
     if (isHeadMessage(message) && message.job === job.name) readable.push({ record, message });
-    else unreadable.push(orComeAgain([record], keepUnreadable(backend, record)));
+    else unreadable.push(redeliverOnError([record], keepUnreadable(backend, record)));
   }
 
   const deliveries: Delivery[] = [];
@@ -95,7 +95,7 @@ export async function consume(consumer: Consumer, event: SqsEvent, context: Lamb
     const records = ofHead.map(({ record }) => record);
     const messages = ofHead.map(({ message }) => message);
     const read = backend.table.get<Head>(tableKey(ofHead[0].message));
-    return orComeAgain(
+    return redeliverOnError(
       records,
       read.then((head) => deliveries.push({ records, messages, head })),
     );
@@ -103,7 +103,7 @@ export async function consume(consumer: Consumer, event: SqsEvent, context: Lamb
   await Promise.all([...unreadable, ...reads]);
 
   const follow = (delivery: Delivery, isolation: Isolation) =>
-    orComeAgain(delivery.records, followMessages(invocation, delivery, isolation));
+    redeliverOnError(delivery.records, followMessages(invocation, delivery, isolation));
   const alone = deliveries.find((delivery) => isDueAfterCrash(backend, delivery));
   const others = deliveries.filter((delivery) => delivery !== alone);
   await Promise.all(others.map((delivery) => follow(delivery, alone ? "excluded" : "shared")));

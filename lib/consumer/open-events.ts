@@ -12,7 +12,7 @@ import { eventsIn, type StoredEvent } from "../protocol/drivers/driver.js";
 import { driverFor, put } from "../protocol/drivers/index.js";
 import { notifySet } from "../protocol/drivers/notify-set.js";
 import { SetTail } from "../protocol/drivers/set-tail.js";
-import { type Demand, demandOf } from "../protocol/limiter/demand.js";
+import { type Requirements, requirementsOf } from "../protocol/limiter/requirements.js";
 import type { NewEvent } from "../protocol/stored-event.js";
 import { DebounceForError, quote } from "../support/errors.js";
 import { type Invocation, latestStartMs } from "./invocation.js";
@@ -20,7 +20,7 @@ import { type Invocation, latestStartMs } from "./invocation.js";
 export interface Opened {
   stored: StoredEvent;
   event: unknown;
-  demand: Demand;
+  requirements: Requirements;
 }
 
 /** Parsing stops this long before the run must start, to leave time for the limiter. */
@@ -53,7 +53,7 @@ export async function openEvents(
         // `run.idOf` and `run.failItem` could not tell two equal strings or numbers apart, so the second starts a new run.
         if (seen.has(event)) return;
         seen.add(event);
-        opened.push({ stored, event, demand: demandOf(job, event) });
+        opened.push({ stored, event, requirements: requirementsOf(job, event) });
       } catch (error) {
         // A schema that refuses the payload will do so again. One that threw or was slow may have met a transient fault.
         const permanent = Object(error).cause === undefined && Object(error).code !== "TIMEOUT";
@@ -76,7 +76,7 @@ export async function openEvents(
 /** Publishes an event again that the job has stored under an earlier policy, or with another number of shards. */
 async function move(
   { consumer: { job }, backend }: Invocation,
-  { stored, event, demand }: Opened,
+  { stored, event, requirements }: Opened,
 ): Promise<AttemptResult> {
   const keys = { key: readKey(job, "key", event), runKey: readRunKey(job, event) };
   const { runtime } = backend;
@@ -89,7 +89,7 @@ async function move(
     json: unpack(stored.event),
     order: latestOf(stored),
     count: eventsIn(stored),
-    tenantId: demand.tenantId,
+    tenantId: requirements.tenantId,
     dueAtMs,
   };
   const { outcome, unnotified } = await put(backend, keys, moved, new SetTail());

@@ -4,6 +4,7 @@ import { currentRuntime } from "../aws/runtime.js";
 import { assertJob, type Job } from "../job/define-job.js";
 import { TARGET_MARGIN_MS, targetTimeoutProblem } from "../job/target-timeout.js";
 import { checkOptions, only } from "../support/check-options.js";
+import { defined } from "../support/defined.js";
 import { type Duration, parseDuration } from "../support/duration.js";
 import { invalidArgument, quote } from "../support/errors.js";
 import { leaveUnhandled } from "./call-handler.js";
@@ -112,7 +113,8 @@ async function callWithBatch(job: Job, target: TargetState, events: unknown[], r
       break;
     }
     const { retryAfter, all, bucket, failPermanently, failItems = [] } = answer;
-    for (const { id, error, permanent } of failItems) fail([byId.get(id) as Item], new Error(error), permanent);
+    for (const { id, error, permanent } of failItems)
+      fail([defined(byId.get(id), "the answer names only ids of its request")], new Error(error), permanent);
     if (failPermanently !== undefined) fail(part, new Error(failPermanently), true);
     if (retryAfter !== undefined) return run.retryAfter(retryAfter, { all, bucket });
     if (failItems.some(({ permanent }) => !permanent)) break;

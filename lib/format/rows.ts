@@ -50,7 +50,7 @@ export type FenceAttribute = `~${string}`;
 
 /** The attributes of an event, in a head or in an item. */
 export interface EventRow extends Stored, Order {
-  /** The owner token: the id of the last publish that wrote this row. */
+  /** The owner token: the id of the last publish that wrote this row. A cancel, or the flush of a set, also writes one. */
   token: string;
   /** The payload, as `pack` left it. */
   event?: string | Uint8Array;
@@ -96,7 +96,10 @@ export interface Head extends EventRow {
   uniqueUntilMs?: number;
   /** The head was flushed, or its batch came due, at this time. It counts in place of any window, but not of `dueAtMs`. */
   dueSinceMs?: number;
-  /** `dueSinceMs` is not from a flush or a window of 0, so it does not outlast an abort. */
+  /**
+   * `dueSinceMs` is set only because a time has passed, and not for a flush or a window of 0. After an abort, the batch
+   * then waits for the newer event's window.
+   */
   hasComeDue?: true;
   /**
    * For a batch: the earliest of its events' own times. It counts if it is before the time that the head has otherwise.
@@ -114,7 +117,10 @@ export interface Head extends EventRow {
 
   /** The token of the first publish since the last claim, which opened the burst. */
   openedBy?: string;
-  /** A new id whenever the head is claimed, released, parked, flushed or cancelled, or its recorded timer is forgotten. */
+  /**
+   * A new id whenever the head is claimed, released, parked, flushed or cancelled, its `runByMs` is brought forward, or
+   * its recorded timer is forgotten.
+   */
   epoch?: string;
   /** The id of the recorded timer: one that is known to be in SQS. */
   queuedTimer?: string;

@@ -5,7 +5,7 @@ import { EACH, SERIAL } from "./every.js";
 import type { Rules } from "./rules.js";
 import { unique } from "./unique.js";
 
-/** The one place in the engine that asks which policy a job has. */
+/** Turns a job's policy into rules, so that the protocol and the consumer never ask which policy a job has. */
 export function rulesOf({ policy }: Pick<JobSettings, "policy">): Rules {
   switch (policy.kind) {
     case "debounce":

@@ -1,4 +1,4 @@
-import type { Head } from "../format/rows.js";
+import type { Head, HoldReason } from "../format/rows.js";
 
 /**
  * Where a policy stores events. protocol/drivers/ has a driver for each.
@@ -63,3 +63,6 @@ export interface Admission {
 export function onArrival({ firstAtMs, lastAtMs }: Burst): Due {
   return { atMs: firstAtMs ?? lastAtMs, reason: "arrival" };
 }
+
+/** Why a head is due when it is: by its policy, a hold, or a time that the head stores. */
+export type WaitReason = Due["reason"] | HoldReason | "delay" | "dueSince" | "runBy";

@@ -17,7 +17,7 @@ export interface BatchResult {
   /** The handler threw, timed out or crashed, which does not say which event is to blame. */
   failedWhole: boolean;
   /** One of the events has failed before, or has no attempt left after this. */
-  isSerious: boolean;
+  warrantsSearch: boolean;
   /** More events were ready than the run took. */
   hasMore: boolean;
   /** No event may run before those ahead of it, so there is none to probe with. */
@@ -39,7 +39,7 @@ export function maxRunSize(search: Search | undefined, batchSize: number): numbe
 }
 
 export function nextStep(search: Search | undefined, result: BatchResult): SearchStep {
-  const { size, failedWhole, isSerious, hasMore, isOrdered } = result;
+  const { size, failedWhole, warrantsSearch, hasMore, isOrdered } = result;
   const probes = search && "probes" in search ? search.probes : undefined;
   const { suspects = undefined, failedAlone = 0 } = search && "suspects" in search ? search : {};
 
@@ -48,7 +48,7 @@ export function nextStep(search: Search | undefined, result: BatchResult): Searc
     const suspectsLeft = hasMore ? (suspects ?? 0) - size : 0;
     return { search: suspectsLeft > 0 ? { suspects: suspectsLeft } : undefined, blame: "attempt" };
   }
-  if (suspects !== undefined || (isOrdered && isSerious)) {
+  if (suspects !== undefined || (isOrdered && warrantsSearch)) {
     if (size > 1) return { search: { suspects: size, failedAlone }, blame: "none", keepsCursor: true };
     // In an ordered batch, the others now wait for this event's retry, and much can change until then.
     if (!hasMore || isOrdered) return { search: undefined, blame: "isolate" };
@@ -57,6 +57,7 @@ export function nextStep(search: Search | undefined, result: BatchResult): Searc
   }
   if (probes && hasMore) return { search: { probes: probes - 1 }, blame: "none" };
   if (probes !== undefined) return { search: { probes: 1 }, blame: "attempt" };
-  if (size > 1 && isSerious) return { search: { probes: Math.min(PROBES, size) }, blame: "none", keepsCursor: true };
+  if (size > 1 && warrantsSearch)
+    return { search: { probes: Math.min(PROBES, size) }, blame: "none", keepsCursor: true };
   return { search: undefined, blame: "attempt" };
 }

@@ -26,7 +26,7 @@ export function collapse(commands: readonly Numbered<PublishCommand>[]): Write[]
     .sort((a, b) => a.index - b.index);
 }
 
-/** Commands collapse if they have the same collapse key: where the one that is left does not depend on what the row holds. */
+/** Commands with the same collapse key become one. They share a key only if the winner can be chosen without reading the table. */
 function collapseKeyOf({ index, command }: Write): string {
   const { backend, runKey, key } = command;
   const { keeps } = rulesOf(backend.job);

@@ -11,7 +11,7 @@ import { rulesOf } from "../policies/index.js";
 import { inChain } from "../policies/loops.js";
 import { orderOf, type SourceTime, versionOrder } from "../policies/order.js";
 import type { Keys } from "../protocol/drivers/driver.js";
-import { demandOf, termsOf } from "../protocol/limiter/demand.js";
+import { requirementsOf, termsOf } from "../protocol/limiter/requirements.js";
 import type { SpanIds } from "../telemetry/traceparent.js";
 import { currentSpan } from "../telemetry/tracer.js";
 
@@ -80,8 +80,8 @@ export async function makePublishCommand(
   const json = serialize(job, payload);
   const event = await parseEvent(job, json);
   const key = readKey(job, "key", event);
-  // The consumer works the demand out again, by its own definition of the job.
-  const demand = demandOf(job, event);
+  // The consumer works the requirements out again, by its own definition of the job.
+  const requirements = requirementsOf(job, event);
   return {
     type: "publish",
     backend,
@@ -90,8 +90,8 @@ export async function makePublishCommand(
     json,
     timing: inChain(job.settings.policy, timing, hops, nowMs),
     ownId: id === undefined ? undefined : eventIdFrom(`${job.name} ${id}`),
-    tenantId: demand.tenantId,
-    terms: termsOf(job, demand),
+    tenantId: requirements.tenantId,
+    terms: termsOf(job, requirements),
     span: currentSpan(),
     version: versionOrder(readVersion(job, event)),
   };

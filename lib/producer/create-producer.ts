@@ -1,6 +1,7 @@
 import type { Job } from "../job/define-job.js";
 import { originOfRequest, readRequests } from "../protocol/producer-requests.js";
 import type { PublishOutcome } from "../protocol/stored-event.js";
+import { defined } from "../support/defined.js";
 import type { ErrorCode } from "../support/errors.js";
 import { currentSpan } from "../telemetry/tracer.js";
 import { connect } from "./command.js";
@@ -54,7 +55,7 @@ export function createProducer(jobs: Iterable<Job>): ProducerHandler {
     const failures = reportFailures(home, inputs, results);
     if (reply === "sqs") return failures;
     const replies = results.map(replyOf);
-    return reply === "one" ? (replies[0] as ProducerReply) : replies;
+    return reply === "one" ? defined(replies[0], "one record has one reply") : replies;
   };
 }
 
@@ -62,6 +63,6 @@ function replyOf(result: RecordResult): ProducerReply {
   if (result.type === "failed") throw result.error;
   if (result.type === "rejected")
     return { ok: false, error: { code: result.error.code, message: result.error.message } };
-  const outcome = result.outcomes[0] as PublishOutcome | "cancelled";
+  const outcome = defined(result.outcomes[0], "a stored record has an outcome");
   return { ok: true, accepted: outcome === "accepted" || outcome === "cancelled", outcome };
 }

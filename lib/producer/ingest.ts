@@ -1,4 +1,5 @@
 // What the producer and the sources share: records in, one collapsed write, and a result for each record.
+
 import type { Backend } from "../aws/backend.js";
 import { logProblem } from "../aws/log.js";
 import { emitAppMetric } from "../aws/metrics.js";
@@ -7,6 +8,7 @@ import type { Envelope } from "../format/envelopes.js";
 import { STUCK_AFTER_RECEIVES } from "../format/metric-names.js";
 import type { PublishOutcome } from "../protocol/stored-event.js";
 import { inParallel } from "../support/collections.js";
+import { defined } from "../support/defined.js";
 import { DebounceForError, isPermanent } from "../support/errors.js";
 import type { Command } from "./command.js";
 import { type Kept, reject } from "./reject.js";
@@ -112,7 +114,7 @@ async function storeSlice(slice: Step[]): Promise<void> {
   const stepOfCommand = slice.flatMap((step) => step.commands.map(() => step));
   const commandResults = await runCommands(slice.flatMap((step) => step.commands));
   for (const [index, commandResult] of commandResults.entries()) {
-    const step = stepOfCommand[index] as Step;
+    const step = defined(stepOfCommand[index], "each command has a step");
     if ("error" in commandResult) step.result = { type: "failed", error: commandResult.error };
     else if (step.result.type === "stored") step.result.outcomes.push(commandResult.outcome);
   }

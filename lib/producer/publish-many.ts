@@ -3,6 +3,7 @@ import { MAX_PAYLOAD_BYTES } from "../job/limits.js";
 import type { PublishOptions, Timing } from "../job/options.js";
 import { parsePublishOptions } from "../job/parse-publish-options.js";
 import { rulesOf } from "../policies/index.js";
+import { defined } from "../support/defined.js";
 import { DebounceForError, invalidArgument, quote } from "../support/errors.js";
 import { holdUntilCommit } from "./after-commit.js";
 import { connect, makePublishCommand, type PublishCommand } from "./command.js";
@@ -66,7 +67,7 @@ export async function publishMany<Event, Input>(
       for (const [position, command] of commands.entries()) {
         const result = results.get(command) ?? { error: stopped.get(command.runKey) };
         if ("error" in result) {
-          failed.push(failedCommand(indexes[position] as number, command, result.error));
+          failed.push(failedCommand(defined(indexes[position], "each command has an index"), command, result.error));
           failedBytes += command.json.length;
           if (rulesOf(job.settings).isOrdered) stopped.set(command.runKey, result.error);
         } else {

@@ -1,9 +1,10 @@
 import type { Job } from "../job/define-job.js";
 import type { PublishOptions } from "../job/options.js";
 import type { PublishOutcome } from "../protocol/stored-event.js";
+import { defined } from "../support/defined.js";
 import { holdUntilCommit } from "./after-commit.js";
 import { connect, makePublishCommand } from "./command.js";
-import { type CommandResult, runCommands } from "./run-commands.js";
+import { runCommands } from "./run-commands.js";
 
 export interface PublishResult {
   /** False if the policy refused the event. Inside `publishAfterCommit` that is not known yet, and it is true. */
@@ -16,7 +17,7 @@ export interface PublishResult {
   outcome: PublishOutcome | "held" | "discarded";
 }
 
-// The write and the timer that this leads to are in `putEvent`, in protocol/drivers/single-event.ts.
+// This leads to the `put` of the job's layout, in protocol/drivers/. For `debounce`, that is `putEvent` in single-event.ts.
 
 /** Publishes one event. Once this resolves, the event is handled, or accounted for by the job's policy. */
 export async function publish<Event, Input>(
@@ -28,7 +29,7 @@ export async function publish<Event, Input>(
   const held = holdUntilCommit(command);
   if (held) return { accepted: held === "held", outcome: held };
 
-  const [commandResult] = (await runCommands([command])) as [CommandResult<PublishOutcome>];
+  const commandResult = defined((await runCommands([command]))[0], "each command has a result");
   if ("error" in commandResult) throw commandResult.error;
   return { accepted: commandResult.outcome === "accepted", outcome: commandResult.outcome };
 }

@@ -1,5 +1,6 @@
 // Finds the publishes that repeat an earlier one, and remembers the user's own ids for a day. An id is remembered only
 // once its event is stored, so a publisher that dies in between can cause a repeat, and never a loss.
+
 import type { Backend } from "../aws/backend.js";
 import { all } from "../aws/expression.js";
 import { ownIdKey } from "../format/address.js";
@@ -7,6 +8,7 @@ import { FORMAT, hasExpired, type OwnIdRow, ttlAt } from "../format/rows.js";
 import { rulesOf } from "../policies/index.js";
 import type { PublishOutcome } from "../protocol/stored-event.js";
 import { groupBy, inParallel } from "../support/collections.js";
+import { defined } from "../support/defined.js";
 import { type CancelCommand, eventIdOfCommand, jobAndKeyOf, jobAndRunKeyOf, type PublishCommand } from "./command.js";
 
 /** A day, and time for the publish to resolve and for the clocks to differ. */
@@ -100,7 +102,7 @@ export async function rememberOwnIds(published: Published[]): Promise<Map<Publis
   // A key's last event is remembered last, and fails with any other. Otherwise an earlier one could come again alone, and replace it.
   await inParallel(byKey.flatMap((ofKey) => ofKey.slice(0, -1)).filter(hasOwnId), remember);
   await inParallel(byKey, async (ofKey) => {
-    const last = ofKey.at(-1) as Published;
+    const last = defined(ofKey.at(-1), "no group is empty");
     const failed = ofKey.find(({ command }) => errors.has(command));
     if (failed) errors.set(last.command, errors.get(failed.command));
     else if (hasOwnId(last)) await remember(last);

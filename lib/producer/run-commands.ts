@@ -48,7 +48,7 @@ export async function runCommands(commands: readonly Command[]): Promise<Command
       }
       const error = failureOf(command, result.error);
       fail({ index, command }, error);
-      // If its id is remembered, this publish would come again as a duplicate, unless the cancel of its event comes with it.
+      // An earlier cancel of its key fails too, so that both are sent again. Alone, the publish could be refused as a duplicate.
       const undoing =
         command.ownId === undefined ? [] : madeCancels.filter((cancel) => covers(cancel.command, command));
       for (const cancel of undoing) fail(cancel, error);

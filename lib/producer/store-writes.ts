@@ -8,6 +8,7 @@ import { type Notified, notifySet } from "../protocol/drivers/notify-set.js";
 import { SetTail } from "../protocol/drivers/set-tail.js";
 import type { NewEvent, PublishOutcome } from "../protocol/stored-event.js";
 import { groupBy, inParallel } from "../support/collections.js";
+import { defined } from "../support/defined.js";
 import { formatTraceparent } from "../telemetry/traceparent.js";
 import type { Write } from "./collapse.js";
 import { eventIdOfCommand, jobAndKeyOf, jobAndRunKeyOf, orderOfCommand } from "./command.js";
@@ -51,7 +52,7 @@ export async function storeWrites(writes: readonly Write[]): Promise<Map<Write, 
   }
 
   const tails = new Map(groupBy(writes, ({ command }) => jobAndRunKeyOf(command)).map(tailEntryOf));
-  const tailOf = ({ command }: Write) => tails.get(jobAndRunKeyOf(command)) as SetTail;
+  const tailOf = ({ command }: Write) => defined(tails.get(jobAndRunKeyOf(command)), "each run key has a tail");
   const chains = groupBy(writes, chainOf);
   for (let start = 0; start < chains.length; start += ITEMS_PER_NOTIFICATION) {
     const items: { write: Write; outcome: PublishOutcome; address: Address; added: number }[] = [];

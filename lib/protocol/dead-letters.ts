@@ -23,20 +23,20 @@ export type DeadEvent = Omit<DeadLetter, "payload"> & {
 export type LetterSummary =
   DeadEvent | { type: "timer"; keyId: string; failedAtMs: number } | { type: "unreadable"; failedAtMs: number };
 
-export type StoredLetter = Failure<LetterSummary>;
+export type StoredDeadLetter = Failure<LetterSummary>;
 
 /** So that the row always fits an item. A longer key can be worked out from the payload. */
 const MAX_KEY_LENGTH = 50_000;
 
 export const deadLettersOf = (app: App, job: string) => new FailureStore<LetterSummary>(app, deadLetterPrefix(job));
 
-export function storeDeadLetter(app: App, letter: DeadEvent & { payload: unknown }, arrivedAtMs: number) {
-  const { payload, key, ...facts } = letter;
+export function storeDeadLetter(app: App, deadLetter: DeadEvent & { payload: unknown }, arrivedAtMs: number) {
+  const { payload, key, ...facts } = deadLetter;
   // The items of an ordered set each have a time of their own, also if they came in one millisecond.
-  const sortsAtMs = sortedAtMs(letter.item ?? "") ?? arrivedAtMs;
-  const identity = { tenantId: letter.tenantId, arrivedAtMs: sortsAtMs, uniqueText: letter.token };
+  const sortsAtMs = sortedAtMs(deadLetter.item ?? "") ?? arrivedAtMs;
+  const identity = { tenantId: deadLetter.tenantId, arrivedAtMs: sortsAtMs, uniqueText: deadLetter.token };
   const summary = { ...facts, key: key?.slice(0, MAX_KEY_LENGTH) };
-  return deadLettersOf(app, letter.job).put(identity, summary, JSON.stringify(payload));
+  return deadLettersOf(app, deadLetter.job).put(identity, summary, JSON.stringify(payload));
 }
 
 /** Keeps a message of a job's queues as it came. It is a timer of the key `keyId`, or else one that this release cannot read. */
@@ -52,13 +52,13 @@ export function storeMessage(
 }
 
 /** The pin ends first, since nothing would end it afterwards. Returns false if someone else has removed the dead letter. */
-export async function removeDeadLetter(app: App, job: string, letter: StoredLetter): Promise<boolean> {
-  const { summary } = letter;
+export async function removeDeadLetter(app: App, job: string, deadLetter: StoredDeadLetter): Promise<boolean> {
+  const { summary } = deadLetter;
   if (summary.type === "dead-letter") {
     const key = lastEventKey(summary);
     if (key) await unpin(app, key, summary.token);
   }
-  return deadLettersOf(app, job).remove(letter);
+  return deadLettersOf(app, job).remove(deadLetter);
 }
 
 /** The new event's token. It is the same on every try, so that a redrive which died halfway knows its own write. */
@@ -68,11 +68,19 @@ export const redriveToken = ({ token }: { token: string }): string => hash(`redr
  * Puts the event back where it was, due at once, unless its key has had a newer event. Without `json`, it only says what
  * it would do. Once it has resolved to `redriven` or `superseded`, the dead letter can be removed.
  */
-export async function redriveDeadLetter(backend: Backend, letter: DeadEvent, json?: string): Promise<Redriven> {
+export async function redriveDeadLetter(backend: Backend, deadLetter: DeadEvent, json?: string): Promise<Redriven> {
   const driver = driverFor(backend.job);
-  if (letter.isUntracked) return "untracked";
-  if (!driver.stores(letter.row, letter.item)) return "policyChanged";
-  const { token: redriveOf, tenantId, sentAtMs = 0 } = letter;
-  const event = { token: redriveToken(letter), json: json ?? "", order: {}, count: 1, tenantId, sentAtMs, redriveOf };
-  return driver.redrive(backend, letter, { ...event, dueAtMs: backend.runtime.clock.now() }, json === undefined);
+  if (deadLetter.isUntracked) return "untracked";
+  if (!driver.stores(deadLetter.row, deadLetter.item)) return "policyChanged";
+  const { token: redriveOf, tenantId, sentAtMs = 0 } = deadLetter;
+  const event = {
+    token: redriveToken(deadLetter),
+    json: json ?? "",
+    order: {},
+    count: 1,
+    tenantId,
+    sentAtMs,
+    redriveOf,
+  };
+  return driver.redrive(backend, deadLetter, { ...event, dueAtMs: backend.runtime.clock.now() }, json === undefined);
 }

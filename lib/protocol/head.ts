@@ -1,7 +1,7 @@
 // The writes to a head that need no lease, each with its condition. lease.ts has those of a run.
 //
-// The SDK repeats a write whose reply was lost, so any write may be applied twice. Each condition makes the second
-// try fail or do no harm.
+// The SDK repeats a write whose reply was lost, so any write may be applied twice. Each condition here makes the
+// second try fail or do no harm.
 import type { Backend } from "../aws/backend.js";
 import { above, all, any, atMost, type Change, type Condition, equals, missing, present } from "../aws/expression.js";
 import type { TableKey } from "../format/address.js";
@@ -61,7 +61,7 @@ export function notify(backend: Backend, key: TableKey, notification: Notificati
     ...(terms && { terms }),
   };
   const change = arrival(windowMs === 0 ? { ...set, hasComeDue: undefined } : set, added, format);
-  // With no window to wait for, a batch has come due with this very write, by whichever clock.
+  // A window of 0 makes a batch due now. That is stored, so that no later event can open the window again.
   change.setIfMissing = {
     ...change.setIfMissing,
     ...(runByMs && { runByMs }),
@@ -191,9 +191,9 @@ export function cancel(backend: Backend, head: Head, token: string) {
 }
 
 /**
- * After items of a set were cancelled: lowers the head's count, and ends its wait for a retry or a delay, which may
- * have been that of a cancelled item, as may its wait at a limit. The next run finds the right wait in the items that are left. Returns undefined
- * if the head has changed.
+ * After items of a set were cancelled: lowers the head's count. The head's retry time, delay and entry in a wait queue
+ * may belong to a cancelled item, so they are ended, and the next run works them out from the items that are left.
+ * Returns undefined if the head has changed.
  */
 export function recount({ table, job, runtime }: Backend, head: Head, removed: number, isEmpty: boolean) {
   const epoch = runtime.newId();

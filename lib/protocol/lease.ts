@@ -65,7 +65,8 @@ export async function claim(
     started: true,
     permitId: message.type === "permit" && message.permit.reserved ? message.permit.id : undefined,
     ...times,
-    // A flushed item of a serial set keeps its sort key, and only this makes a run read that far. So it must outlast a crash.
+    // A flush leaves the items of a serial set sorted under future times. A run reads those only while `dueSinceMs` is
+    // set, so the claim keeps it, in case this run crashes.
     ...(rulesOf(job).layout === "serialSet" && before.sk === SET_ROW && { dueSinceMs: before.dueSinceMs }),
     quietAtMs: rules.quietAtMs?.({ ...before, ...times }, nowMs),
   };
@@ -154,7 +155,7 @@ export function retry(backend: Backend, claim: Claim, release: Release, next: Re
  * its time counts instead, and its run finds what else waits. Otherwise this also ends the flush of a serial set.
  */
 export function releaseUntil(backend: Backend, claim: Claim, release: Release, dueAtMs: number | undefined) {
-  // But what waits cannot wait for newer events of a batch that all have their own times, which may be far off.
+  // If every newer event of a batch has `at` or `delay`, our time is written all the same. A retry would otherwise wait for theirs.
   const hasOnlyOwnTimes = all(present("runByMs"), missing("firstAtMs"), missing("dueSinceMs"));
   const set = { dueAtMs, dueSinceMs: undefined };
   return endClaim(backend, claim, release, [{ when: any(hasNoNewerEvent(claim), hasOnlyOwnTimes), set }]);
@@ -197,6 +198,7 @@ export async function unclaim(backend: Backend, claim: Claim, parked?: Pick<Head
     before,
     isBatchHead(rules, before) ? cameDueAtMs(rules, before, backend.runtime.clock.now()) : undefined,
   );
+  // No event came between the read and the claim, and it was not a crashed run that made the head due.
   const isDueAsItWas = head.token === before.token && before.claimedToken === undefined;
   const cases = [
     { when: hasNoNewerEvent(claim), set: { ...asItWas, ...(!isDueAsItWas && stillDue) } },

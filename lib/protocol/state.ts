@@ -1,11 +1,9 @@
 // What a head's attributes mean: whether it waits, until when, and why. All of it is pure.
 import { type Address, SET_ROW, waitQueueOf } from "../format/address.js";
-import { type Head, type HoldReason, isWaiting, type Parking, type WaitingHead } from "../format/rows.js";
+import { type Head, isWaiting, type Parking, type WaitingHead } from "../format/rows.js";
 import type { JobSettings } from "../job/settings.js";
 import { rulesOf } from "../policies/index.js";
-import { type Due, type DueRules, onArrival } from "../policies/rules.js";
-
-export type WaitReason = Due["reason"] | HoldReason | "delay" | "dueSince" | "runBy";
+import { type DueRules, onArrival, type WaitReason } from "../policies/rules.js";
 
 export type State = { name: "settled" } | UnsettledState;
 
@@ -76,8 +74,8 @@ export function staysDue(rules: DueRules, head: WaitingHead, nowMs: number): boo
 export const isLeased = (head: Head | undefined, nowMs: number): boolean => (head?.leaseUntilMs ?? 0) > nowMs;
 
 /**
- * For a head with no live lease: whether one of its events may be what killed a process. Every run ends by removing
- * its lease, so a lease that has run out and is still there belongs to a run that never ended.
+ * For a head with no live lease: whether one of its events may be what killed a process. A run removes its lease
+ * when it ends. So a lease that has run out and is still there belongs to a run that crashed, or whose handler hung.
  */
 export const hasCrashed = (head: Head): boolean => head.lease !== undefined || head.crashed === true;
 

@@ -13,7 +13,7 @@ function searchThrough(size, isBad, isOrdered) {
     const step = nextStep(search, {
       size: taken.length,
       failedWhole,
-      isSerious: true,
+      warrantsSearch: true,
       hasMore: rest.length > 0,
       isOrdered,
     });

@@ -43,7 +43,7 @@ export const redrive = defineCall("change", { selection: text }, async (input, c
   if (!isRejected) {
     return inParts(ids, context, async (part) => {
       const { letters, totals, complete } = await redriveLetters(backend, { ids: part });
-      return { totals, complete, problem: letters.find((letter) => letter.problem)?.problem };
+      return { totals, complete, problem: letters.find((deadLetter) => deadLetter.problem)?.problem };
     });
   }
   const findRepublish = republisherFor(session.republisherOf(backend), session.payloads);

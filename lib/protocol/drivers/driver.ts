@@ -1,4 +1,5 @@
-// A driver is all that differs between layouts: where an event is stored, what a run takes, and what it leaves.
+// A layout's driver knows where an event is stored, what a run takes, and what it leaves. The writes to a head, in
+// ../head.ts and ../lease.ts, are shared by all layouts, and have a few clauses that only a set or a batch needs.
 import type { Backend } from "../../aws/backend.js";
 import type { Address, TableKey } from "../../format/address.js";
 import type { DeadAddress, DeadLetter } from "../../format/messages.js";
@@ -47,11 +48,11 @@ export interface Driver {
   /** Ends a backlog's backoffs and its hold, and leaves its windows and delays. */
   endRetries(backlog: Backlog): Promise<FlushResult>;
   /** Stores `event` where the dead letter's event was, unless its key has had a newer one. */
-  redrive(backend: Backend, deadLetter: DeadPlace, event: NewEvent, dryRun: boolean): Promise<Redriven>;
+  redrive(backend: Backend, deadLetter: DeadEventRef, event: NewEvent, dryRun: boolean): Promise<Redriven>;
 }
 
 /** Where a dead letter's event was, and its token. */
-export type DeadPlace = DeadAddress & Pick<DeadLetter, "token">;
+export type DeadEventRef = DeadAddress & Pick<DeadLetter, "token">;
 
 /** One event of a run: the head that holds it, or its item. */
 export type StoredEvent = (Head | Item) & { event: string | Uint8Array; lastAtMs: number };

@@ -10,7 +10,7 @@ import type { JobSettings } from "../../job/settings.js";
 import { rulesOf } from "../../policies/index.js";
 import type { NewEvent } from "../stored-event.js";
 import { type Found, findGroup, gather } from "./backlog.js";
-import type { DeadPlace, Driver, Put, Redriven } from "./driver.js";
+import type { DeadEventRef, Driver, Put, Redriven } from "./driver.js";
 import { putItem, setAddress } from "./items.js";
 import { cancelItems, endItemRetries, flushItems, redriveItem } from "./set-admin.js";
 import type { SetLayout } from "./set-read.js";
@@ -53,16 +53,21 @@ const shardsToSearch = (job: JobSettings, itemRow: string): number[] =>
   hasShards(job) ? possibleShardsOf(itemRow) : [0];
 
 /** The event goes back into the shard that its key has now. */
-async function redrive(backend: Backend, letter: DeadPlace, event: NewEvent, dryRun: boolean): Promise<Redriven> {
+async function redrive(
+  backend: Backend,
+  deadLetter: DeadEventRef,
+  event: NewEvent,
+  dryRun: boolean,
+): Promise<Redriven> {
   const { job, table } = backend;
-  const { item = "", hadShards = false } = letter;
+  const { item = "", hadShards = false } = deadLetter;
   // A key's tombstone has another address with `shards` than without. Since the option was added or removed, newer
-  // events have not updated the one that this dead letter left, so it cannot tell whether the letter is still the newest.
+  // events have not updated the one that this dead letter left, so it cannot tell whether the dead letter is still the newest.
   if (hadShards !== hasShards(job)) return "policyChanged";
 
-  const headIn = (shard: number) => ({ ...letter, keyId: inShard(withoutShard(letter.keyId), shard) });
+  const headIn = (shard: number) => ({ ...deadLetter, keyId: inShard(withoutShard(deadLetter.keyId), shard) });
   const shard = shardOfItem(job, item);
-  const formerShards = [...new Set([shardIn(letter.keyId), ...shardsToSearch(job, item)])].filter(
+  const formerShards = [...new Set([shardIn(deadLetter.keyId), ...shardsToSearch(job, item)])].filter(
     (each) => each !== shard,
   );
   // What waits there may be a newer event, or the very one of the dead letter, whose tombstone is yet to be written.

@@ -73,7 +73,8 @@ async function restartWindow(backend: Backend, key: TableKey, notification: Noti
 
 /** The condition that a new window would not put off a batch that is due. */
 function cannotBePutOff(jobWindowMs: number, ownWindowMs: number | undefined, nowMs: number): Condition {
-  // A condition cannot add two attributes. So it knows only the job's window, and one at least as long as this event's.
+  // A condition cannot compute `lastAtMs + windowMs`. So it tests two cases in which the window is surely open: the head
+  // has the job's window, or one that is no shorter than this event's.
   const windowMs = ownWindowMs ?? jobWindowMs;
   const isWindowOpen = any(
     all(missing("windowMs"), above("lastAtMs", nowMs - jobWindowMs)),

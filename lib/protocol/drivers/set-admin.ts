@@ -14,7 +14,7 @@ import { dueOf, isHeldForRetry, isLeased } from "../state.js";
 import type { NewEvent } from "../stored-event.js";
 import { addTimer, ensureTimer } from "../timers.js";
 import type { Backlog } from "./backlog.js";
-import type { CancelResult, DeadPlace, FlushResult, Redriven } from "./driver.js";
+import type { CancelResult, DeadEventRef, FlushResult, Redriven } from "./driver.js";
 import { flushItem, putItem, readItems, removeItem } from "./items.js";
 import { notifySet } from "./notify-set.js";
 import { readTombstones, supersedeDeadLetters, tombstoneKey } from "./tombstones.js";
@@ -26,7 +26,7 @@ export async function cancelItems({ backend, address }: Backlog, items: WaitingH
   let replaced = 0;
   const remove = (rows: EventRow[]) =>
     inParallel(rows, async (item) => {
-      // The event may have had an attempt, and after that no older event of its key may run.
+      // The handler may already have seen this event, so an older one of its key must never run.
       if (isKeyedItem(item.sk) && hasOrder(item)) {
         await rememberOrder(backend, tombstoneKey(backend.job, item), latestOf(item), { lastOutcome: "cancelled" });
       }
@@ -103,7 +103,7 @@ function countReady({ backend, items }: Backlog, flushed: WaitingHead[]): number
 
 export async function redriveItem(
   backend: Backend,
-  deadLetter: DeadPlace,
+  deadLetter: DeadEventRef,
   event: NewEvent,
   dryRun: boolean,
 ): Promise<Redriven> {

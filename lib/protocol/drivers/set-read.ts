@@ -124,7 +124,10 @@ export async function readReadyItems(backend: Backend, head: WaitingHead, layout
   return { items: [], copies: new Set(), dueTimesMs: [...dueTimesMs, ...windowEndsMs], hasMore: false, notDue };
 }
 
-/** Whether `moveItem` has made the item from one of these. It must stay, since the delete of that one may still land. */
+/**
+ * Whether `moveItem` has made the item from one of these. Such a copy is not dropped: the delete of its original may
+ * still land, and the event would then be lost.
+ */
 function isMovedFrom(items: Item[], { token }: Item): boolean {
   return items.some((earlier) => earlier.token === token);
 }

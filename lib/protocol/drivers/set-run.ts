@@ -74,7 +74,7 @@ async function finish(backend: Backend, taken: Taken, run: RunResult, sinks: Sin
     ? nextStep(head.search, {
         size: attempted.length,
         failedWhole: wholeFailure !== undefined,
-        isSerious: wholeFailure === "crash" || attempted.some((item) => item.attempts || isLastAttempt(job, item)),
+        warrantsSearch: wholeFailure === "crash" || attempted.some((item) => item.attempts || isLastAttempt(job, item)),
         hasMore: hasMore || wasCutShort,
         isOrdered: rules.isOrdered === true,
       })

@@ -10,7 +10,7 @@ import { CANCELLED_PREFIX, dueOf, isHeldForRetry, isLeased } from "../state.js";
 import type { NewEvent } from "../stored-event.js";
 import { addTimer, ensureTimer } from "../timers.js";
 import type { Backlog } from "./backlog.js";
-import type { CancelResult, DeadPlace, FlushResult, Redriven } from "./driver.js";
+import type { CancelResult, DeadEventRef, FlushResult, Redriven } from "./driver.js";
 
 export async function cancelEvent({ backend, address }: Backlog, [seen]: WaitingHead[]): Promise<CancelResult> {
   const { runtime } = backend;
@@ -62,7 +62,7 @@ export async function endEventRetries({ backend, address, head: headAsRead }: Ba
 
 export async function redriveEvent(
   backend: Backend,
-  deadLetter: DeadPlace,
+  deadLetter: DeadEventRef,
   event: NewEvent,
   dryRun: boolean,
 ): Promise<Redriven> {

@@ -84,7 +84,7 @@ async function putEvent(backend: Backend, address: Address, event: NewEvent): Pr
 
 async function takeEvent({ job, runtime }: Backend, claim: Claim): Promise<Work> {
   // A head that was cancelled during a run waits with no event.
-  const event = holdsEvent(claim.head) ? claim.head : undefined;
+  const event = hasEvent(claim.head) ? claim.head : undefined;
   return {
     events: event ? [event] : [],
     outdated: [],
@@ -94,7 +94,7 @@ async function takeEvent({ job, runtime }: Backend, claim: Claim): Promise<Work>
   };
 }
 
-const holdsEvent = (head: WaitingHead): head is WaitingHead & StoredEvent => head.event !== undefined;
+const hasEvent = (head: WaitingHead): head is WaitingHead & StoredEvent => head.event !== undefined;
 
 async function finish(backend: Backend, claim: Claim, event: StoredEvent | undefined, run: RunResult, sinks: Sinks) {
   const { before, head } = claim;

@@ -68,7 +68,7 @@ export async function writeTombstone(
 }
 
 /**
- * Call it before these items are cancelled. Each may have had an attempt, and after that no dead letter of its key may run.
+ * Call it before these items are cancelled. The handler may have seen their events, so no older dead letter may run.
  * It needs no lease, since it changes only a tombstone that is still as it was read.
  */
 export async function supersedeDeadLetters(backend: Backend, items: EventRow[]): Promise<void> {

@@ -5,16 +5,16 @@ import { sleep } from "../../support/clock.js";
 import { together } from "../../support/collections.js";
 import type { Lease } from "../lease.js";
 import { allowanceMs, reservationOf } from "./capacity.js";
-import { type Booking, LimitStore, type Reserved } from "./limit-store.js";
+import { LimitStore, type Reserved, type RunReservations } from "./limit-store.js";
 import { type Charge, chargesOf, isSlots, widthOf } from "./limits.js";
-import type { RunDemand } from "./run-demand.js";
+import type { RunRequirements } from "./run-requirements.js";
 import { startTimeOf } from "./start-time.js";
 import { obstaclesOf, waitersInTheWay } from "./waiters.js";
 
 export interface AdmitRequest {
   /** The message that started the run. If it is a permit, its reservations are used. */
   message: HeadMessage;
-  demand: RunDemand;
+  requirements: RunRequirements;
   lease: Lease;
   /** The run must not wait in its invocation past this time. */
   latestStartMs: number;
@@ -41,13 +41,13 @@ const MAX_SLEEP_WITH_PERMIT_MS = 6000;
 const WRITE_MS = 50;
 const MAX_TRIES = 4;
 /** After so many lost races, a wait queue serves better than racing on: the dispatcher admits many runs in one write. */
-const MAX_LOST_BOOKINGS = { withoutPermit: 3, withPermit: 10 };
+const MAX_LOST_RACES = { withoutPermit: 3, withPermit: 10 };
 
 /** Resolves at a moment when every limit lets the run start, or with the refusal for which the run must be parked. */
 export async function admit(backend: Backend, request: AdmitRequest): Promise<Grant | Refusal> {
   const { clock } = backend.runtime;
-  const { message, demand, lease } = request;
-  const charges = chargesOf(backend.job, message.keyId, demand.costs);
+  const { message, requirements, lease } = request;
+  const charges = chargesOf(backend.job, message.keyId, requirements.costs);
   let reserved = reservedBy(backend, message);
   const hasPermit = reserved.length > 0;
   let atMs = hasPermit && message.type === "permit" ? message.permit.atMs : 0;
@@ -100,7 +100,7 @@ function refusalAtWidest(charges: Charge[], untilMs: number): Refusal {
   return { type: "refusal", charge: charges.reduce((a, b) => (widthOf(b.limit) > widthOf(a.limit) ? b : a)), untilMs };
 }
 
-interface BookingRequest extends AdmitRequest {
+interface ReserveRequest extends AdmitRequest {
   /** The run has reservations that start no earlier. */
   atMs: number;
   /** The run has a permit, or has reserved once and is trying again. It need not go behind those that wait. */
@@ -113,11 +113,11 @@ function book(
   { runtime, job }: Backend,
   store: LimitStore,
   charges: Charge[],
-  asked: BookingRequest,
-): Booking | Refusal {
-  const { demand, mayPassWaiters, writeMs, lease, latestStartMs } = asked;
+  asked: ReserveRequest,
+): RunReservations | Refusal {
+  const { requirements, mayPassWaiters, writeMs, lease, latestStartMs } = asked;
   const nowMs = runtime.clock.now();
-  for (const charge of charges) noteSize(store, charge, demand);
+  for (const charge of charges) noteSize(store, charge, requirements);
 
   const needs = charges.map((charge) => {
     const state = store.stateOf(charge);
@@ -132,21 +132,27 @@ function book(
     return { type: "refusal", charge: start.charge, untilMs: Math.max(nowMs, start.capacityMs) };
   }
 
-  const maxLostRaces = MAX_LOST_BOOKINGS[mayPassWaiters ? "withPermit" : "withoutPermit"];
-  const booking: Booking = { atMs: start.atMs, maxLostRaces, reserved: new Map() };
+  const maxLostRaces = MAX_LOST_RACES[mayPassWaiters ? "withPermit" : "withoutPermit"];
+  const reservations: RunReservations = { atMs: start.atMs, maxLostRaces, reserved: new Map() };
   for (const charge of charges) {
     const startByMs = Math.max(start.atMs + allowanceMs(charge.limit), nowMs + writeMs);
-    store.reserve(booking, charge, reservationOf(charge, { untilMs: lease.untilMs, ownerId: lease.id }, startByMs));
+    store.reserve(
+      reservations,
+      charge,
+      reservationOf(charge, { untilMs: lease.untilMs, ownerId: lease.id }, startByMs),
+    );
   }
-  return booking;
+  return reservations;
 }
 
 /** For a run that will not ask its limits, or whose permit was issued for an older event. */
-export async function tellSizes(backend: Backend, keyId: string, demand: RunDemand): Promise<void> {
-  const charges = chargesOf(backend.job, keyId, demand.costs).filter(({ limit }) => limit.id in demand.sizes);
+export async function tellSizes(backend: Backend, keyId: string, requirements: RunRequirements): Promise<void> {
+  const charges = chargesOf(backend.job, keyId, requirements.costs).filter(
+    ({ limit }) => limit.id in requirements.sizes,
+  );
   if (charges.length === 0) return;
   await changeTogether(backend, charges, [], (store) => {
-    for (const charge of charges) noteSize(store, charge, demand);
+    for (const charge of charges) noteSize(store, charge, requirements);
   });
 }
 
@@ -154,22 +160,28 @@ export async function tellSizes(backend: Backend, keyId: string, demand: RunDema
  * The tenant's newest event may be one of another group, which only the limits' rows know of. A run of several events must
  * be cut to that size, so this reads the rows of the limits that both follow the event and count a cost.
  */
-export async function sizesInForce(backend: Backend, keyId: string, demand: RunDemand): Promise<RunDemand["sizes"]> {
+export async function sizesInForce(
+  backend: Backend,
+  keyId: string,
+  requirements: RunRequirements,
+): Promise<RunRequirements["sizes"]> {
   const { job } = backend;
-  const charges = chargesOf(job, keyId, demand.costs).filter(({ limit }) => limit.hasCost && limit.id in demand.sizes);
-  const sizes = { ...demand.sizes };
+  const charges = chargesOf(job, keyId, requirements.costs).filter(
+    ({ limit }) => limit.hasCost && limit.id in requirements.sizes,
+  );
+  const sizes = { ...requirements.sizes };
   if (charges.length === 0) return sizes;
   const store = new LimitStore(backend);
   await store.load(charges);
   for (const charge of charges) {
     const { eventSize } = store.stateOf(charge);
-    if (eventSize && eventSize.atMs > demand.sizesAtMs) sizes[charge.limit.id] = eventSize.size;
+    if (eventSize && eventSize.atMs > requirements.sizesAtMs) sizes[charge.limit.id] = eventSize.size;
   }
   return sizes;
 }
 
 /** A limit that follows the event has the size of the tenant's newest one, also if that event must wait. */
-function noteSize(store: LimitStore, charge: Charge, { sizes, sizesAtMs }: RunDemand): void {
+function noteSize(store: LimitStore, charge: Charge, { sizes, sizesAtMs }: RunRequirements): void {
   const size = sizes[charge.limit.id];
   if (size === undefined) return;
   store.edit(charge, (state) => {

@@ -9,13 +9,13 @@ import { admit, refundAll, reservedBy, sizesInForce, tellSizes } from "./admit.j
 import { entryAtHold, entryAtJobHold, entryAtLimit, type NewEntry } from "./entries.js";
 import { checkHold, type HoldScope, JOB_SCOPES, scopesOfAll, scopesOfRun, setHold } from "./holds.js";
 import {
-  demandOfFirst,
-  type EventDemand,
+  type EventRequirements,
   eventsOfFirstTenant,
-  type RunDemand,
+  type RunRequirements,
+  requirementsOfFirst,
   withFurtherEvents,
   withNewestSizes,
-} from "./run-demand.js";
+} from "./run-requirements.js";
 import { joinQueue, leaveQueue } from "./wait-queue.js";
 
 /** For a head that was claimed without its permit, as a scheduled run is after a flush: its entry is still there. */
@@ -57,22 +57,22 @@ export interface Refused {
 export async function admitRun(
   backend: Backend,
   claim: Claim,
-  { demand, latestStartMs }: { demand: RunDemand; latestStartMs: number },
+  { requirements, latestStartMs }: { requirements: RunRequirements; latestStartMs: number },
 ): Promise<Admitted | Refused> {
   const { job, runtime } = backend;
   const { message, lease, before, head } = claim;
   const permit = message.type === "permit" ? message.permit : undefined;
-  const hold = await checkHold(withBriefRetries(backend), scopesOfRun(job, demand));
+  const hold = await checkHold(withBriefRetries(backend), scopesOfRun(job, requirements));
   // A permit's reservations spare the run a write to its limits, which must still learn of an event that came meanwhile.
   const hasNewerEvent = permit?.reserved && (before.openedBy !== undefined || before.token !== head.token);
-  if (hold || hasNewerEvent) await tellSizes(withBriefRetries(backend), message.keyId, demand);
+  if (hold || hasNewerEvent) await tellSizes(withBriefRetries(backend), message.keyId, requirements);
   if (hold) {
     await declineRun(backend, claim);
-    return { type: "refused", entry: entryAtHold(backend, head, demand, hold) };
+    return { type: "refused", entry: entryAtHold(backend, head, requirements, hold) };
   }
-  const answer = await admit(withBriefRetries(backend), { message, demand, lease, latestStartMs });
+  const answer = await admit(withBriefRetries(backend), { message, requirements, lease, latestStartMs });
   if (answer.type === "refusal")
-    return { type: "refused", entry: entryAtLimit(backend, message, head, demand, answer) };
+    return { type: "refused", entry: entryAtLimit(backend, message, head, requirements, answer) };
 
   const onlyLog = (error: unknown) =>
     logProblem(runtime, "WARN", "A limit could not be told of a run's end", { job: job.name, error });
@@ -81,7 +81,7 @@ export async function admitRun(
     permittedAtMs: permit?.atMs ?? 0,
     async holdOthers({ all, bucket }, untilMs) {
       const ofBucket: HoldScope[] = bucket === undefined ? [] : [{ reason: "retryAfter", bucket }];
-      const scopes = [...(all ? scopesOfAll(job, demand) : []), ...ofBucket];
+      const scopes = [...(all ? scopesOfAll(job, requirements) : []), ...ofBucket];
       const holding = Promise.all(scopes.map((scope) => setHold(withBriefRetries(backend), { ...scope, untilMs })));
       return ((await holding.catch(onlyLog))?.length ?? 0) > 0;
     },
@@ -90,14 +90,14 @@ export async function admitRun(
 }
 
 /** Decides how many of the events the run takes, and what they ask of the limits together. */
-export async function runDemandOf(
+export async function runRequirementsOf(
   backend: Backend,
   { message, head }: Claim,
-  demands: EventDemand[],
-): Promise<RunDemand> {
+  eventRequirements: EventRequirements[],
+): Promise<RunRequirements> {
   const { job, runtime } = backend;
-  const ofEvents = eventsOfFirstTenant(demands);
-  const own = demandOfFirst(ofEvents);
+  const ofEvents = eventsOfFirstTenant(eventRequirements);
+  const own = requirementsOfFirst(ofEvents);
   const ofFirst = message.row === SET_ROW ? withNewestSizes(own, head, runtime.clock.now()) : own;
   const further = ofEvents.slice(1);
   if (further.length === 0) return ofFirst;

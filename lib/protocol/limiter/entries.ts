@@ -26,15 +26,15 @@ import { type Head, LIMITER_FORMAT, type Parking } from "../../format/rows.js";
 import { shardOf, withoutShard } from "../../format/shards.js";
 import type { JobSettings } from "../../job/settings.js";
 import type { Refusal } from "./admit.js";
-import { type Demand, queueIdentityOf } from "./demand.js";
 import type { Hold } from "./holds.js";
 import { type Charge, chargesOf } from "./limits.js";
+import { queueIdentityOf, type Requirements } from "./requirements.js";
 
 /** An entry that is yet to be written. `parking` and `position` go into the run's head first. */
 export interface NewEntry {
   parking: Parking;
   position: string | undefined;
-  demand?: Demand;
+  requirements?: Requirements;
   /** The limit that refused the run. */
   refusedBy?: Charge;
 }
@@ -43,17 +43,28 @@ export interface NewEntry {
  * Runs wait in one queue if they have the same tenant and the same rows of the limits by tenant. A run that its own
  * key's limit refuses has a queue apart, so that the tenant's other keys need not wait behind it.
  */
-export function entryAtLimit(backend: Backend, { keyId }: Address, head: Head, demand: Demand, refusal: Refusal) {
+export function entryAtLimit(
+  backend: Backend,
+  { keyId }: Address,
+  head: Head,
+  requirements: Requirements,
+  refusal: Refusal,
+) {
   const { charge, untilMs } = refusal;
   const { kind: reason, title: limit, id: limitId, scope } = charge.limit;
   const line =
-    scope === "key" ? queueName(KEY_QUEUE, queueIdentityOf(demand) + withoutShard(keyId)) : tenantQueueOf(demand);
-  return { ...dispatchedEntry(backend, head, demand, { line, reason, limit, limitId, untilMs }), refusedBy: charge };
+    scope === "key"
+      ? queueName(KEY_QUEUE, queueIdentityOf(requirements) + withoutShard(keyId))
+      : tenantQueueOf(requirements);
+  return {
+    ...dispatchedEntry(backend, head, requirements, { line, reason, limit, limitId, untilMs }),
+    refusedBy: charge,
+  };
 }
 
 /** For a hold on the run's tenant or on one of its buckets. */
-export function entryAtHold(backend: Backend, head: Head, demand: Demand, hold: Hold): NewEntry {
-  return dispatchedEntry(backend, head, demand, { line: tenantQueueOf(demand), ...waitFor(hold) });
+export function entryAtHold(backend: Backend, head: Head, requirements: Requirements, hold: Hold): NewEntry {
+  return dispatchedEntry(backend, head, requirements, { line: tenantQueueOf(requirements), ...waitFor(hold) });
 }
 
 /** For a hold on the job itself, which needs nothing to be known of the run's events. */
@@ -78,17 +89,17 @@ export function scheduledEntry(backend: Backend, address: Address, untilMs: numb
 type Why = Omit<Parking, "id" | "sk">;
 
 const queueName = (prefix: string, identity: string): string => prefix + hash(identity).slice(0, 10);
-const tenantQueueOf = (demand: Demand): string => queueName(TENANT_QUEUE, queueIdentityOf(demand));
+const tenantQueueOf = (requirements: Requirements): string => queueName(TENANT_QUEUE, queueIdentityOf(requirements));
 const waitFor = ({ reason, untilMs }: Hold) => ({ reason, untilMs: Number.isFinite(untilMs) ? untilMs : 0 });
 
-function dispatchedEntry(backend: Backend, head: Head, demand: Demand, why: Why): NewEntry {
+function dispatchedEntry(backend: Backend, head: Head, requirements: Requirements, why: Why): NewEntry {
   const position = positionOf(backend, head);
-  const withHeadStart = position.replace(/^\w+/, sortable(timeOf(position) - demand.headStartMs));
-  const others = Object.entries(demand.costs).filter(([, { by }]) => by !== "" && by !== demand.tenantId);
+  const withHeadStart = position.replace(/^\w+/, sortable(timeOf(position) - requirements.headStartMs));
+  const others = Object.entries(requirements.costs).filter(([, { by }]) => by !== "" && by !== requirements.tenantId);
   const otherBys = others.length > 0 && { otherBys: Object.fromEntries(others.map(([id, { by }]) => [id, by])) };
-  const ofSet = head.sk === SET_ROW && demand.tenantId !== undefined && { tenantId: demand.tenantId };
+  const ofSet = head.sk === SET_ROW && requirements.tenantId !== undefined && { tenantId: requirements.tenantId };
   const parking = newParking(backend, withHeadStart, { ...why, ...otherBys, ...ofSet, terms: head.terms ?? "" });
-  return { parking, position, demand };
+  return { parking, position, requirements };
 }
 
 /** A run that is parked again keeps the position of its first parking. */
@@ -111,20 +122,20 @@ export function entriesOf({ job }: Backend, queue: string): Range {
   return { pk: tableKey(waitQueueAddress(job.name, queue)).pk, from: ENTRY_PREFIX, to: ENTRY_PREFIX + LAST };
 }
 
-export function chargesOfEntry(job: JobSettings, { keyId, demand }: QueueEntry): Charge[] {
-  return chargesOf(job, keyId, decodeCosts(demand));
+export function chargesOfEntry(job: JobSettings, { keyId, demand: costs }: QueueEntry): Charge[] {
+  return chargesOf(job, keyId, decodeCosts(costs));
 }
 
-export async function writeEntry(backend: Backend, { keyId, row }: Address, { parking, demand }: NewEntry) {
+export async function writeEntry(backend: Backend, { keyId, row }: Address, { parking, requirements }: NewEntry) {
   const set = {
     format: LIMITER_FORMAT,
     token: parking.id,
     lastAtMs: backend.runtime.clock.now(),
     keyId,
     row,
-    demand: encodeCosts(demand?.costs ?? {}),
-    tenantId: demand?.tenantId,
-    headStartMs: demand?.headStartMs || undefined,
+    demand: encodeCosts(requirements?.costs ?? {}),
+    tenantId: requirements?.tenantId,
+    headStartMs: requirements?.headStartMs || undefined,
     dueAtMs: isSchedule(parking.line) ? parking.untilMs : undefined,
   };
   await backend.table.update<QueueEntry>(entryKey(backend, parking), { set }, all());

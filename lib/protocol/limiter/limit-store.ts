@@ -29,7 +29,7 @@ export interface Reserved {
 }
 
 /** The reservations of one run. After `commit`, `reserved` has those that are stored. */
-export interface Booking {
+export interface RunReservations {
   /** When the run is to start. */
   atMs: number;
   /** After so many lost races at one row, the run gives up, and leaves the row to the others. */
@@ -101,14 +101,14 @@ export class LimitStore {
     edits.push(edit);
   }
 
-  reserve(booking: Booking, charge: Charge, wanted: Reservation): void {
+  reserve(reservations: RunReservations, charge: Charge, wanted: Reservation): void {
     const { pk, limit, cost } = charge;
     this.edit(charge, (state, { nowMs, lostRaces }) => {
-      const neededAtMs = isSlots(limit) ? nowMs : Math.max(nowMs, booking.atMs);
+      const neededAtMs = isSlots(limit) ? nowMs : Math.max(nowMs, reservations.atMs);
       const fits = slotOf(state, wanted.ownerId) || capacityAtMs(state, limit, cost) <= neededAtMs;
-      booking.hasFailed ||= !fits || lostRaces >= booking.maxLostRaces;
-      if (booking.hasFailed) booking.reserved.delete(pk);
-      else booking.reserved.set(pk, { charge, reservation: reserve(state, limit, wanted) });
+      reservations.hasFailed ||= !fits || lostRaces >= reservations.maxLostRaces;
+      if (reservations.hasFailed) reservations.reserved.delete(pk);
+      else reservations.reserved.set(pk, { charge, reservation: reserve(state, limit, wanted) });
     });
   }
 

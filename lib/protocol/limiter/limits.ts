@@ -4,7 +4,7 @@ import type { Costs } from "../../format/limiter-rows.js";
 import { withoutShard } from "../../format/shards.js";
 import { type Concurrency, type JobSettings, limitSettingsOf, type RateLimit } from "../../job/settings.js";
 import { formatDuration } from "../../support/duration.js";
-import { limitIdOf } from "./demand.js";
+import { limitIdOf } from "./requirements.js";
 
 export interface Limit {
   id: string;

@@ -6,7 +6,7 @@ import type { HoldsAsRead, QueueEntry, Waiter } from "../../../format/limiter-ro
 import { leaseMsOf } from "../../../job/limits.js";
 import { allowanceMs, capacityAtMs, reservationOf, sizeOf, slotOf } from "../capacity.js";
 import { type Hold, holdIdOf, longestHold, nextLookAtMs, scopesOfRun } from "../holds.js";
-import type { Booking, LimitStore } from "../limit-store.js";
+import type { LimitStore, RunReservations } from "../limit-store.js";
 import { isSlots, jobWideRows, type LimitAt, limitsOf } from "../limits.js";
 import { MAX_PERMITS } from "../send-permits.js";
 import { type Blocked, startTimeOf } from "../start-time.js";
@@ -25,10 +25,10 @@ import { Places } from "./places.js";
 import { groupOf, type QueueIndex, type QueuePointer } from "./queue-index.js";
 import type { QueueReader, WaitingRun } from "./queue-reader.js";
 
-/** A run that leaves its wait queue in this round. With no `booking`, nothing is reserved for it. */
+/** A run that leaves its wait queue in this round. With no `reservations`, nothing is reserved for it. */
 export interface Served {
   run: WaitingRun;
-  booking?: Booking;
+  reservations?: RunReservations;
 }
 
 /** A permit of a job with no slots is for a time at least this far ahead, so that it arrives in time. */
@@ -43,11 +43,11 @@ const LOST_WAKE_MS = 20_000;
 const MAX_PLAN_MS = 500;
 const MAX_QUEUES = 250;
 
-/** A booking that has lost this many races at one row is given up. Its run gets a permit that reserves nothing. */
-const MAX_LOST_BOOKINGS = 10;
+/** After this many lost races at one row, a run gets a permit that reserves nothing. */
+const MAX_LOST_RACES = 10;
 
 /** What becomes of a queue's first run. With "release" it leaves the queue, and nothing is reserved for it. */
-type Verdict = { type: "start"; atMs: number } | { type: "release" } | { type: "held"; hold: Hold } | Blocked;
+type Decision = { type: "start"; atMs: number } | { type: "release" } | { type: "held"; hold: Hold } | Blocked;
 
 /** How a turn ends: the next queue has its turn, or a limit of the whole job blocks the run, which no other may pass. */
 type TurnEnd = typeof NEXT_TURN | { jobBlockedUntilMs: number };
@@ -193,16 +193,16 @@ export class Planner {
       return NEXT_TURN;
     }
 
-    const verdict = this.#judge(run, contender, nowMs);
-    switch (verdict.type) {
+    const decision = this.#judge(run, contender, nowMs);
+    switch (decision.type) {
       case "start":
       case "release": {
-        const booking = verdict.type === "start" ? this.#book(run, verdict.atMs) : undefined;
+        const reservations = decision.type === "start" ? this.#reserve(run, decision.atMs) : undefined;
         this.#places.leaveAll(run, queue);
-        this.served.push({ run, booking });
+        this.served.push({ run, reservations });
         this.#reader.markServed(queue);
         // A run that leaves with nothing reserved has not used its tenant's turn.
-        const lastTurnMs = booking ? nowMs : ownOrderMs + run.headStartMs;
+        const lastTurnMs = reservations ? nowMs : ownOrderMs + run.headStartMs;
         if (next) this.#index.add({ ...pointerTo(queue, next, lastTurnMs), wakeMs: 0 });
         if (next && this.#index.hasPages && hasJoinedAhead(run, next)) {
           this.passed.push(Object.assign(next.entry, { lastTurnMs }));
@@ -210,16 +210,16 @@ export class Planner {
         return NEXT_TURN;
       }
       case "held": {
-        const { hold } = verdict;
+        const { hold } = decision;
         this.#places.leaveAll(run, queue);
         this.#sleep({ ...current, wakeMs: nextLookAtMs(hold, nowMs), group: groupOf(holdIdOf(job, hold)) });
         return NEXT_TURN;
       }
       case "blocked": {
-        const wakeMs = this.#comeBackMs(verdict, nowMs);
-        const earlyMs = this.#earlyMs(verdict.canPlanAhead);
-        const group = this.#places.wait(run, contender, verdict, { dueAtMs: wakeMs, earlyMs });
-        if (verdict.charge.limit.scope === "job") {
+        const wakeMs = this.#comeBackMs(decision, nowMs);
+        const earlyMs = this.#earlyMs(decision.canPlanAhead);
+        const group = this.#places.wait(run, contender, decision, { dueAtMs: wakeMs, earlyMs });
+        if (decision.charge.limit.scope === "job") {
           this.#index.putBack({ ...current, wakeMs: 0 });
           return { jobBlockedUntilMs: wakeMs };
         }
@@ -237,7 +237,7 @@ export class Planner {
     return { job: job.name, queue, ...ownRank, orderMs: sharedOrderMs(ownRank, waiters), maxOrderMs };
   }
 
-  #judge(run: WaitingRun, contender: Contender, nowMs: number): Verdict {
+  #judge(run: WaitingRun, contender: Contender, nowMs: number): Decision {
     const { job } = this.#backend;
     if (run.entry.hasLeft) return { type: "release" };
     const hold = longestHold(job, this.#holds, scopesOfRun(job, run), nowMs);
@@ -264,13 +264,13 @@ export class Planner {
     return startTimeOf(needs, { nowMs, earliestMs: nowMs + this.#leadMs, latestMs: nowMs + MAX_AHEAD_MS });
   }
 
-  #book(run: WaitingRun, atMs: number): Booking {
-    const booking: Booking = { atMs, maxLostRaces: MAX_LOST_BOOKINGS, reserved: new Map() };
+  #reserve(run: WaitingRun, atMs: number): RunReservations {
+    const reservations: RunReservations = { atMs, maxLostRaces: MAX_LOST_RACES, reserved: new Map() };
     const slot = { untilMs: atMs + SLOT_MARGIN_MS + leaseMsOf(this.#backend.job), ownerId: slotOwnerOf(run) };
     for (const charge of run.charges) {
-      this.#store.reserve(booking, charge, reservationOf(charge, slot, atMs + allowanceMs(charge.limit)));
+      this.#store.reserve(reservations, charge, reservationOf(charge, slot, atMs + allowanceMs(charge.limit)));
     }
-    return booking;
+    return reservations;
   }
 
   /** When a blocked run is looked at again. A slot that is freed, or a waiter that goes, wakes it sooner. */

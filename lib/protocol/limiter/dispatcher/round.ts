@@ -117,11 +117,11 @@ function waitForResume(backend: Backend): Promise<void> {
   return joinQueue(backend, waitQueueAddress(backend.job.name, DISPATCHER), { parking, position: undefined });
 }
 
-/** The permit lists what was stored of the booking. The run itself reserves the rest, or waits again. */
-function permitOf({ runtime }: Backend, { run, booking }: Served): Permit {
+/** The permit lists what was stored of the reservations. The run itself reserves the rest, or waits again. */
+function permitOf({ runtime }: Backend, { run, reservations }: Served): Permit {
   const id = run.entry.token;
-  const stored = [...(booking?.reserved.values() ?? [])];
-  if (!booking || stored.length === 0) return { id, atMs: runtime.clock.now() };
+  const stored = [...(reservations?.reserved.values() ?? [])];
+  if (!reservations || stored.length === 0) return { id, atMs: runtime.clock.now() };
   const slots = stored.filter(({ charge }) => isSlots(charge.limit));
   const starts = stored.filter(({ charge }) => !isSlots(charge.limit));
   const reserved = {
@@ -129,7 +129,7 @@ function permitOf({ runtime }: Backend, { run, booking }: Served): Permit {
     costs: run.costs,
     slots: Object.fromEntries(slots.map(({ charge, reservation }) => [charge.limit.id, reservation])),
   };
-  return { id, atMs: booking.atMs, reserved };
+  return { id, atMs: reservations.atMs, reserved };
 }
 
 /**

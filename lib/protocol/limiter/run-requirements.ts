@@ -1,15 +1,15 @@
-// What a run asks of the limiter: the demands of as many of its events as can start together.
+// What a run asks of the limiter: the requirements of as many of its events as can start together.
 import assert from "node:assert";
 import type { Costs } from "../../format/limiter-rows.js";
 import type { WaitingHead } from "../../format/rows.js";
 import { type JobSettings, limitSettingsOf } from "../../job/settings.js";
-import { type Demand, hashOfQueue, limitIdOf, queueIdentityOf, type Terms } from "./demand.js";
+import { hashOfQueue, limitIdOf, queueIdentityOf, type Requirements, type Terms } from "./requirements.js";
 
-export interface EventDemand extends Demand {
+export interface EventRequirements extends Requirements {
   arrivedAtMs: number;
 }
 
-export interface RunDemand extends Demand {
+export interface RunRequirements extends Requirements {
   /** When the event arrived that `sizes` are from. */
   sizesAtMs: number;
   /** How many of the events the run can take. */
@@ -17,30 +17,36 @@ export interface RunDemand extends Demand {
 }
 
 /** The events that can be in one run: it ends before the first that names another tenant. */
-export function eventsOfFirstTenant(ofEvents: EventDemand[]): EventDemand[] {
+export function eventsOfFirstTenant(ofEvents: EventRequirements[]): EventRequirements[] {
   const identities = ofEvents.map(queueIdentityOf);
   const firstOther = identities.findIndex((identity) => identity !== identities[0]);
   return firstOther === -1 ? ofEvents : ofEvents.slice(0, firstOther);
 }
 
-/** The demand of a run of only the first of these events, with the sizes of the newest and the largest head start. */
-export function demandOfFirst(ofEvents: EventDemand[]): RunDemand {
+/** The requirements of a run of only the first of these events, with the sizes of the newest and the largest head start. */
+export function requirementsOfFirst(ofEvents: EventRequirements[]): RunRequirements {
   const [first] = ofEvents;
   assert(first, "a run has an event");
-  const newest = ofEvents.reduce((latest, demand) => (demand.arrivedAtMs >= latest.arrivedAtMs ? demand : latest));
-  const headStartMs = ofEvents.reduce((most, demand) => Math.max(most, demand.headStartMs), 0);
+  const newest = ofEvents.reduce((latest, requirements) =>
+    requirements.arrivedAtMs >= latest.arrivedAtMs ? requirements : latest,
+  );
+  const headStartMs = ofEvents.reduce((most, requirements) => Math.max(most, requirements.headStartMs), 0);
   const { tenantId, costs } = first;
   return { tenantId, costs, sizes: newest.sizes, sizesAtMs: newest.arrivedAtMs, headStartMs, events: 1 };
 }
 
 /** The newest event of a set may be behind those that the run takes. Its sizes count all the same, and its head has them. */
-export function withNewestSizes(demand: RunDemand, { terms, lastAtMs }: WaitingHead, nowMs: number): RunDemand {
+export function withNewestSizes(
+  requirements: RunRequirements,
+  { terms, lastAtMs }: WaitingHead,
+  nowMs: number,
+): RunRequirements {
   const [queueHash, , newest = {}]: Partial<Terms> = JSON.parse(terms ?? "[]");
-  const sizes = Object.fromEntries(Object.entries(demand.sizes).map(([id, size]) => [id, newest[id] ?? size]));
-  const differs = Object.keys(sizes).some((id) => sizes[id] !== demand.sizes[id]);
-  return differs && queueHash === hashOfQueue(demand)
-    ? { ...demand, sizes, sizesAtMs: Math.min(lastAtMs, nowMs) }
-    : demand;
+  const sizes = Object.fromEntries(Object.entries(requirements.sizes).map(([id, size]) => [id, newest[id] ?? size]));
+  const differs = Object.keys(sizes).some((id) => sizes[id] !== requirements.sizes[id]);
+  return differs && queueHash === hashOfQueue(requirements)
+    ? { ...requirements, sizes, sizesAtMs: Math.min(lastAtMs, nowMs) }
+    : requirements;
 }
 
 /**
@@ -49,9 +55,9 @@ export function withNewestSizes(demand: RunDemand, { terms, lastAtMs }: WaitingH
  */
 export function withFurtherEvents(
   job: JobSettings,
-  ofFirst: RunDemand,
-  { further, sizes, reserved = {} }: { further: EventDemand[]; sizes: Demand["sizes"]; reserved?: Costs },
-): RunDemand {
+  ofFirst: RunRequirements,
+  { further, sizes, reserved = {} }: { further: EventRequirements[]; sizes: Requirements["sizes"]; reserved?: Costs },
+): RunRequirements {
   const costs = structuredClone(ofFirst.costs);
   const sums = limitSettingsOf(job).flatMap((given) => {
     const id = limitIdOf(given);

@@ -1,12 +1,14 @@
 // What an event asks of the limiter, as the job's functions say.
+
 import { hash, keyIdOf } from "../../format/address.js";
 import type { Costs } from "../../format/limiter-rows.js";
-import type { Job, Measures } from "../../job/define-job.js";
+import type { Job } from "../../job/define-job.js";
 import { MAX_CONCURRENCY, MAX_RATE } from "../../job/limits.js";
 import { readBy, readCost, readHeadStartMs, readLimit, readTenant } from "../../job/read-event.js";
 import { type Concurrency, limitSettingsOf, type RateLimit } from "../../job/settings.js";
+import { defined } from "../../support/defined.js";
 
-export interface Demand {
+export interface Requirements {
   /** The tenant, as `keyIdOf` gives it. */
   tenantId?: string;
   costs: Costs;
@@ -21,12 +23,12 @@ export function limitIdOf({ perMs, cost, perKey, by, bucket = "" }: Concurrency 
 }
 
 /** It throws if one of the job's functions throws or returns nonsense. */
-export function demandOf(job: Job, event: unknown): Demand {
+export function requirementsOf(job: Job, event: unknown): Requirements {
   const costs: Costs = {};
-  const sizes: Demand["sizes"] = {};
+  const sizes: Requirements["sizes"] = {};
   for (const [index, given] of limitSettingsOf(job.settings).entries()) {
     const id = limitIdOf(given);
-    const measures = job.measures[index] as Measures;
+    const measures = defined(job.measures[index], "each limit has its measures");
     const by = readBy(job, measures, event);
     const most = given.perMs ? MAX_RATE : MAX_CONCURRENCY;
     const size = given.limit === "event" ? readLimit(job, measures, most, event) : given.limit;
@@ -40,16 +42,16 @@ export function demandOf(job: Job, event: unknown): Demand {
 }
 
 /** The same for events that have one tenant, and that count against the same rows of the limits by tenant. They wait in one queue. */
-export function queueIdentityOf({ tenantId, costs }: Pick<Demand, "tenantId" | "costs">): string {
+export function queueIdentityOf({ tenantId, costs }: Pick<Requirements, "tenantId" | "costs">): string {
   return JSON.stringify([tenantId, ...Object.values(costs).map(({ by }) => by)]);
 }
 
-export const hashOfQueue = (demand: Demand): string => hash(queueIdentityOf(demand)).slice(0, 8);
+export const hashOfQueue = (requirements: Requirements): string => hash(queueIdentityOf(requirements)).slice(0, 8);
 
-export type Terms = [hashOfQueue: string, headStartMs: number, sizes: Demand["sizes"]];
+export type Terms = [hashOfQueue: string, headStartMs: number, sizes: Requirements["sizes"]];
 
 /** What a head stores of its newest event, as JSON. A job with no tenant and no priority has none. */
-export function termsOf(job: Job, demand: Demand): string | undefined {
+export function termsOf(job: Job, requirements: Requirements): string | undefined {
   if (!job.tenant && !job.priority) return undefined;
-  return JSON.stringify([hashOfQueue(demand), demand.headStartMs, demand.sizes] satisfies Terms);
+  return JSON.stringify([hashOfQueue(requirements), requirements.headStartMs, requirements.sizes] satisfies Terms);
 }
