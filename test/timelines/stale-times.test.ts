@@ -212,13 +212,26 @@ describe("a batch that had come due and is aborted", () => {
   });
 });
 
-test("events with a time of their own abort a batch's retry only until maxWait has passed", async () => {
+describe("a batch's retry that an event with its own time aborts", () => {
   const failsOnce = (_events, run, t) => (t.calls.length === 1 ? Promise.reject("Down") : t.sleep("5s", run.signal));
-  const options = { batch: { window: "10s", maxWait: "30s", maxSize: 100 }, abortOnNewer: true };
-  const t = await timeline({ ...options, retry: { backoff: "10s" } }, failsOnce);
-  await play(t, `a1@0 ${times(20, (index) => `b${index}@${21.5 + 2 * index},at=9000`).join(" ")}`, 100);
-  expect(t.calls[1].threw).toBe(true);
-  expect(t.calls.find(({ threw }) => !threw).at).toBeLessThan(34);
+  const timing = { window: "10s", maxWait: "30s", maxSize: 100 };
+  const start = () => timeline({ batch: timing, abortOnNewer: true, retry: { backoff: "10s" } }, failsOnce);
+
+  test("runs again at once, also if that event has replaced the failed one", async () => {
+    const t = await start();
+    await play(t, "a1@0 a2@21.5,at=9000", 10_000);
+    expectRan(t, "a1@10! a1@20! a2@22");
+  });
+
+  test.each([
+    ["other keys", (index) => `k${index}_1`],
+    ["its own key", (index) => `a${index + 2}`],
+  ])("by events of %s, is aborted for no longer than maxWait", async (_name, idAt) => {
+    const t = await start();
+    await play(t, `a1@0 ${times(30, (index) => `${idAt(index)}@${21.5 + 2 * index},at=9000`).join(" ")}`, 100);
+    expect(t.calls[1].threw).toBe(true);
+    expect(t.calls.find(({ threw }) => !threw).at).toBeLessThan(54);
+  });
 });
 
 test("the time of an event that was taken along does not start the run of those that came during its run", async () => {
