@@ -94,7 +94,8 @@ export async function attempt(
   let hold: Attempt["hold"];
   if (result.type === "retry-after") {
     const untilMs = runtime.clock.now() + Math.max(result.delayMs, MIN_HOLD_MS);
-    // With a hold on others, this head is held only until every consumer knows of that. So ending that hold frees it too.
+    // If a shared hold covers this run, this head is held only until every consumer has seen that hold. A `resume` then
+    // frees this head too.
     const isCovered = await admitted.holdOthers(result, untilMs);
     hold = {
       reason: "retryAfter",
@@ -150,8 +151,8 @@ async function startRun(
 function mayAbort(rules: Rules, head: WaitingHead, work: Work, running: StoredEvent[], nowMs: number): boolean {
   const isFull = rules.isOrdered && running.length === rules.batch?.maxSize;
   const canBeJoined = !work.hasMore && running.length === work.events.length && !isFull;
-  // A batch's retry has no open burst, and newer events with their own times open none. Its oldest event counts instead.
-  const firstAtMs = head.firstAtMs ?? (rules.batch && Math.min(...running.map(({ lastAtMs }) => lastAtMs)));
+  // A batch's retry has no open burst, and newer events with their own times open none. So `maxWait` counts from its due time.
+  const firstAtMs = head.firstAtMs ?? (rules.batch && work.dueAtMs);
   const maxWaitEndMs = rules.maxWaitEndMs?.({ ...head, firstAtMs }) ?? 0;
   return canBeJoined && nowMs < Math.min(maxWaitEndMs, head.runByMs ?? Infinity);
 }

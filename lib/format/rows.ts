@@ -222,7 +222,10 @@ export interface Item extends EventRow {
 }
 
 /** What is remembered of the last item of a key that ran. Only a key with an order or a dead letter has one. */
-export type Tombstone = Stored & Order & Pick<Head, "token" | "keepUntilMs" | "deadSentAtMs" | "lastOutcome">;
+export interface Tombstone extends Stored, Order, Pick<Head, "token" | "keepUntilMs" | "deadSentAtMs" | "lastOutcome"> {
+  /** In a job with `shards`: the shard of the last event that was dead-lettered. */
+  deadShard?: number;
+}
 
 /** An event with the user's own `id` has been published. The row counts until its TTL. */
 export interface OwnIdRow extends Stored {

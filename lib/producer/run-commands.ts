@@ -48,7 +48,8 @@ export async function runCommands(commands: readonly Command[]): Promise<Command
       }
       const error = failureOf(command, result.error);
       fail({ index, command }, error);
-      // An earlier cancel of its key fails too, so that both are sent again. Alone, the publish could be refused as a duplicate.
+      // An earlier cancel of its key fails too, so that both are sent again. If only the publish were, its remembered id
+      // could make it a duplicate, although the cancel has removed its event.
       const undoing =
         command.ownId === undefined ? [] : madeCancels.filter((cancel) => covers(cancel.command, command));
       for (const cancel of undoing) fail(cancel, error);

@@ -72,7 +72,8 @@ export async function claim(
   };
   const hasNoLiveLease = any(missing("lease"), atMost("leaseUntilMs", nowMs));
   // A batch that is due stays due, whatever arrives, so its token may differ. But the claim removes these two times, and
-  // the run goes by the head as it was read, so it must have seen them. Each is set once in a burst, so no busy head starves.
+  // the run goes by the head as it was read, so it must have seen them. New events do not change them once they are set,
+  // so those cannot make the claim fail again and again.
   const hasSameBurst = all(equals("firstAtMs", before.firstAtMs), equals("dueSinceMs", before.dueSinceMs));
   // For a single event, a newer one restarts the window, so the token must be the one that was read. But once `maxWait`
   // has passed, only an event with its own time can put the run off, and asking for the same token would starve a busy key.
@@ -155,14 +156,18 @@ export function retry(backend: Backend, claim: Claim, release: Release, next: Re
  * its time counts instead, and its run finds what else waits. Otherwise this also ends the flush of a serial set.
  */
 export function releaseUntil(backend: Backend, claim: Claim, release: Release, dueAtMs: number | undefined) {
-  // If every newer event of a batch has `at` or `delay`, our time is written all the same. A retry would otherwise wait for theirs.
-  const hasOnlyOwnTimes = all(present("runByMs"), missing("firstAtMs"), missing("dueSinceMs"));
+  // `dueAtMs` is also written if all the newer events of a batch have `at` or `delay`. A retry would otherwise wait for those.
   const set = { dueAtMs, dueSinceMs: undefined };
-  return endClaim(backend, claim, release, [{ when: any(hasNoNewerEvent(claim), hasOnlyOwnTimes), set }]);
+  return endClaim(backend, claim, release, [{ when: any(hasNoNewerEvent(claim), hasOnlyOwnTimes()), set }]);
 }
+
+/** The condition that the events which have come to a batch during its run all have their own times. */
+const hasOnlyOwnTimes = (): Condition => all(present("runByMs"), missing("firstAtMs"), missing("dueSinceMs"));
 
 export interface Continuing {
   wasAborted?: boolean;
+  /** For a batch: when the run was due. */
+  wasDueAtMs?: number;
   /** For a batch: what is left stays due from this time, whatever has arrived meanwhile. */
   dueSinceMs?: number;
 }
@@ -171,16 +176,22 @@ export interface Continuing {
  * Puts back the burst that the claim removed, because the run has not ended it. The run was aborted, called
  * `retryAfter` or left items of a set behind. Or it took nothing, because no item of its batch was due yet.
  */
-export function continueRun(backend: Backend, claim: Claim, release: Release, { wasAborted, dueSinceMs }: Continuing) {
+export function continueRun(backend: Backend, claim: Claim, release: Release, continuing: Continuing) {
+  const { wasAborted, wasDueAtMs, dueSinceMs } = continuing;
   const { before } = claim;
   const { dueAtMs, quietAtMs, firstAtMs } = before;
   // Under `leading`, the old `quietAtMs` keeps the burst due at once. After an abort, the newer event has its window.
   const afterAbort = burstOf(before.hasComeDue ? { firstAtMs } : before);
   const burst = wasAborted ? afterAbort : { ...burstOf(before), quietAtMs };
-  return endClaim(backend, claim, release, [
+  const cases: Case[] = [
     { when: hasNoNewerEvent(claim), set: { ...burst, dueAtMs, ...dueSince(before, dueSinceMs) } },
     { when: burstGoesOn(), set: { ...burst, ...dueSince(before, dueSinceMs) } },
-  ]);
+  ];
+  // A batch's retry has no burst to put back. If the events that aborted it have no window either, it stays due.
+  if (wasAborted && wasDueAtMs !== undefined && firstAtMs === undefined) {
+    cases.unshift({ when: all(burstGoesOn(), hasOnlyOwnTimes()), set: { ...burst, dueAtMs: wasDueAtMs } });
+  }
+  return endClaim(backend, claim, release, cases);
 }
 
 /** The run never reached the handler. The head is put back as it was before the claim, and perhaps `parked`. */

@@ -267,6 +267,15 @@ describe("run.dueAt", () => {
     expect(t.calls.map(({ run }) => run.dueAt)).toEqual([at(2.5).at]);
   });
 
+  test("of the rest of a full batch is the end of its window", async () => {
+    const t = await timeline(keepAll({ window: "30s", maxSize: 3 }));
+    await pause(t.job);
+    await play(t, "a1@0 b1@1 c1@2 d1@20 e1@40", 500);
+    await resume(t.job);
+    await t.until(600);
+    expect(t.calls.map(({ run }) => run.dueAt)).toEqual([at(2).at, at(70).at]);
+  });
+
   test("does not move when the consumer is late", async () => {
     const t = await timeline({});
     t.pause();

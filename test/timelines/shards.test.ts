@@ -197,9 +197,20 @@ describe("a deploy from 2 shards to 8, and its rollback,", () => {
     expect(new Set(outcomes)).toEqual(new Set(["unsettled", "superseded"]));
   });
 
-  describe("during a run of the old definition,", () => {
-    const [moved] = EVENTS.filter((event) => shardOf(keyedItemRow(key(event)), 8) >= 2);
+  const moved = EVENTS.find((event) => shardOf(keyedItemRow(key(event)), 8) >= 2);
 
+  test("keep the dead letter of a key's last event when an earlier one runs in its old shard", async () => {
+    const failNew = ([{ id }], run, t) => id.endsWith("2") && t.calls.length === 1 && run.failPermanently(new Error());
+    const [t, two, eight] = await start({}, failNew);
+    await two.call("publish", "job", moved, { delay: "10m" });
+    await t.until(1);
+    t.deploy(eight);
+    await eight.call("publishMany", "job", withVersion(2, [moved]));
+    await t.until(700);
+    expect(outcomesOf(await eight.call("redrive", "job"))).toEqual([`${key(moved)} redriven`]);
+  });
+
+  describe("during a run of the old definition,", () => {
     /** Version 1 runs from 10 s and fails for good at 15 s. Version 2 runs in the key's new shard from 11 s. */
     async function runSideBySide(newerTakes) {
       const handler = ([{ id }], run, t) =>

@@ -127,11 +127,12 @@ export async function removeItem(
   };
   if (await table.update<Item>(item, { set: emptied }, all(isSameWrite, present("lastAtMs")))) return "removed";
   // The newer event no longer stands for those that this one did. But its count may not include them: a cancel may have
-  // removed them first, or the SDK may be repeating this write. Release 0.2 stores an item with no `countId`.
-  const includesOurs = item.countId === undefined ? lacks("ranTokens", item.token) : equals("countId", item.countId);
+  // removed them first, or the SDK may be repeating this write. An item has no `countId` if it has no key, or is from release 0.2.
+  const countIncludesThisEvent =
+    item.countId === undefined ? lacks("ranTokens", item.token) : equals("countId", item.countId);
   const lowered = { set: { ranTokens, countId: runtime.newId() }, add: { count: -(item.count ?? 0) } };
   const newer =
-    (await table.update<Item>(item, lowered, all(present("lastAtMs"), includesOurs))) ??
+    (await table.update<Item>(item, lowered, all(present("lastAtMs"), countIncludesThisEvent))) ??
     (await table.update<Item>(item, { set: { ranTokens } }, present("lastAtMs")));
   return newer ? "replaced" : "gone";
 }

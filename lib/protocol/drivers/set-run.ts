@@ -54,9 +54,9 @@ function dueAtMsOf({ job, runtime }: Backend, before: WaitingHead, items: Item[]
   const byTimeMs = rules.batch && cameDueAtMs(rules, before, nowMs);
   const wasFull = items.length === rules.batch?.maxSize && before.firstAtMs !== undefined;
   const dueAtMs = Math.min(byTimeMs ?? byItemsMs, wasFull ? byItemsMs : Infinity);
-  const flushedAtMs = before.hasComeDue ? undefined : before.dueSinceMs;
-  // It was due no earlier than the end of a crashed run's lease, the end of a hold, or a flush.
-  return Math.max(dueAtMs, before.leaseUntilMs ?? 0, before.heldUntilMs ?? 0, flushedAtMs ?? 0);
+  const madeUrgentAtMs = before.hasComeDue ? undefined : before.dueSinceMs;
+  // It was due no earlier than the end of a crashed run's lease, the end of a hold, a flush or an event with a window of 0.
+  return Math.max(dueAtMs, before.leaseUntilMs ?? 0, before.heldUntilMs ?? 0, madeUrgentAtMs ?? 0);
 }
 
 async function finish(backend: Backend, taken: Taken, run: RunResult, sinks: Sinks) {
@@ -118,8 +118,8 @@ async function finish(backend: Backend, taken: Taken, run: RunResult, sinks: Sin
   const leavesTakenItems = wasCutShort || step.blame === "none";
   // What is left stays due if this run had taken it, or if the batch's time had come. After an abort, all wait for the
   // newer event's window.
-  const hadTimeCome = cameDueAtMs(rules, before, run.startedAtMs ?? nowMs) !== undefined;
-  const restStaysDue = (leavesTakenItems || hadTimeCome) && !wasAborted;
+  const timeCameAtMs = cameDueAtMs(rules, before, run.startedAtMs ?? nowMs);
+  const restStaysDue = (leavesTakenItems || timeCameAtMs !== undefined) && !wasAborted;
   // A time that had passed has been served by this run. A later one may be that of an event which is left.
   const leavesItems = hasMore || leavesTakenItems || notDue !== undefined || stillReady > 0 || dueTimesMs.length > 0;
   const laterRunByMs = leavesItems && (before.runByMs ?? 0) > claim.atMs ? before.runByMs : undefined;
@@ -129,8 +129,9 @@ async function finish(backend: Backend, taken: Taken, run: RunResult, sinks: Sin
   if (runByMs < Infinity) await keepRunBy(backend, claim, runByMs);
 
   if (hasMore || leavesTakenItems) {
-    const dueSinceMs = rules.batch && restStaysDue ? taken.dueAtMs : undefined;
-    return continueRun(backend, claim, release, { wasAborted, dueSinceMs });
+    // This run may have been due earlier than the rest is, because it was full.
+    const dueSinceMs = rules.batch && restStaysDue ? Math.max(taken.dueAtMs, timeCameAtMs ?? 0) : undefined;
+    return continueRun(backend, claim, release, { wasAborted, wasDueAtMs: rules.batch && taken.dueAtMs, dueSinceMs });
   }
   if (notDue) {
     if (notDue.burstWaits) return continueRun(backend, claim, release, {});

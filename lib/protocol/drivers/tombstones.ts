@@ -4,9 +4,10 @@ import type { Backend } from "../../aws/backend.js";
 import { all, equals } from "../../aws/expression.js";
 import { isKeyedItem, jobPrefix, type TableKey, tombstoneKeyOf } from "../../format/address.js";
 import { type EventRow, hasExpired, type Item, type LastOutcome, type Tombstone } from "../../format/rows.js";
+import { shardIn } from "../../format/shards.js";
 import type { JobSettings } from "../../job/settings.js";
 import { rulesOf } from "../../policies/index.js";
-import { isOlder, latestOf } from "../../policies/order.js";
+import { hasOrder, isOlder, latestOf } from "../../policies/order.js";
 import { inParallel } from "../../support/collections.js";
 import { pinnedTtl, unpin } from "../pins.js";
 import { untilWon } from "../races.js";
@@ -15,8 +16,10 @@ import { cameAtMs, lifetimeOf, notOlder } from "../stored-event.js";
 
 export const hasShards = (job: JobSettings): boolean => rulesOf(job).shards !== undefined;
 
+const keyIdOfRow = (job: JobSettings, { pk }: TableKey): string => pk.slice(jobPrefix(job.name).length);
+
 export function tombstoneKey(job: JobSettings, item: TableKey): TableKey {
-  return tombstoneKeyOf({ job: job.name, keyId: item.pk.slice(jobPrefix(job.name).length) }, item.sk, hasShards(job));
+  return tombstoneKeyOf({ job: job.name, keyId: keyIdOfRow(job, item) }, item.sk, hasShards(job));
 }
 
 export type TombstoneOf = (item: TableKey) => Tombstone | undefined;
@@ -38,33 +41,47 @@ export async function readTombstones({ job, table, runtime }: Backend, items: Ta
 export async function writeTombstone(
   backend: Backend,
   item: Item,
-  asRead: Tombstone | undefined,
+  readAtClaim: Tombstone | undefined,
   lastOutcome: LastOutcome | undefined,
 ): Promise<void> {
   const { job, table, runtime } = backend;
   const key = tombstoneKey(job, item);
+  const shard = shardIn(keyIdOfRow(job, item));
   const hadDeadLetter = lastOutcome === "deadLettered";
-  let row = asRead;
+  let stored = readAtClaim;
 
   await untilWon(backend, async () => {
-    const last = row && !hasExpired(row, runtime.clock.now()) ? row : undefined;
+    const last = stored && !hasExpired(stored, runtime.clock.now()) ? stored : undefined;
     const order = latestOf(item, last ?? {});
-    // A redrive goes by the token, so that must stay the one of the newer event, or of a moved event that has ended.
-    const hasOtherEnded = last !== undefined && last.token !== asRead?.token && last.token !== item.token;
-    if (hasOtherEnded && (lastOutcome === undefined || (!item.direct && isOlder(item, last)))) {
-      await rememberOrder(backend, key, order);
+    // A redrive runs only the dead letter whose token the tombstone has. So the token of a run in another shard is kept,
+    // if our event is older than that run's, or has only been moved.
+    const isFromOtherRun = last !== undefined && last.token !== readAtClaim?.token && last.token !== item.token;
+    const keepsToken = isFromOtherRun && (lastOutcome === undefined || (!item.direct && isOlder(item, last)));
+    if (last && (keepsToken || cameBeforeDeadLetter(item, shard, last))) {
+      if (hasOrder(item)) await rememberOrder(backend, key, order);
       return last;
     }
 
     const { keepUntilMs, ttl } = lifetimeOf(backend, { ...order, keepUntilMs: last?.keepUntilMs }, { hadDeadLetter });
-    const pinned = hadDeadLetter && { deadSentAtMs: cameAtMs(item), ttl: Math.max(ttl, pinnedTtl(backend)) };
+    const pinned = hadDeadLetter && {
+      deadSentAtMs: cameAtMs(item),
+      deadShard: hasShards(job) ? shard : undefined,
+      ttl: Math.max(ttl, pinnedTtl(backend)),
+    };
     const ended = { ...order, token: item.token, keepUntilMs, lastOutcome, ttl, ...pinned };
-    const isAsRead = all(equals("token", row?.token), notOlder(order, runtime.clock.now()));
+    const isAsRead = all(equals("token", stored?.token), notOlder(order, runtime.clock.now()));
     const written = await tryToRemember(backend, key, ended, isAsRead);
-    if (!written) row = await table.get<Tombstone>(key);
+    if (!written) stored = await table.get<Tombstone>(key);
     else if (!hadDeadLetter && keepUntilMs !== undefined) await unpin(backend, key, item.token);
     return written;
   });
+}
+
+/** Within one shard, a key's events end in their order. Across two, only their times tell that, unless they have versions. */
+function cameBeforeDeadLetter(item: Item, shard: number, tombstone: Tombstone): boolean {
+  const { lastOutcome, deadShard = shard, deadSentAtMs = 0 } = tombstone;
+  const isFromOtherShard = lastOutcome === "deadLettered" && deadShard !== shard;
+  return isFromOtherShard && item.version === undefined && cameAtMs(item) < deadSentAtMs;
 }
 
 /**
