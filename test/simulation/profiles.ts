@@ -453,7 +453,7 @@ const aborted = scenario({
 });
 
 /** Slow runs that fail, are aborted or are cancelled, while events with and without a time keep coming for their keys. */
-const interrupted = scenario({
+const interruptedRuns = {
   ...uneventful,
   jobs: fc.tuple(
     job({
@@ -477,7 +477,44 @@ const interrupted = scenario({
   operations: listOf(operation("publisherCancel"), 0, 2),
   mischief: ["throw", "retryAfter"],
   faults: oneOf({}, { handler: 0.4 }, { handler: 0.4 }, { lostReply: 0.2 }),
-});
+};
+const interrupted = fc.oneof(
+  scenario(interruptedRuns),
+  // A key's run asks to wait, and a delayed and then a plain event have come during it.
+  scenario({
+    ...interruptedRuns,
+    jobs: fc.tuple(job({ kind: "debounce", maxWait: 2, order: undefined, ...unhindered })),
+    windowMs: 6000,
+    keys: 1,
+    events: listOf(
+      event({ gap: hundredths(10, 130), timing: rarely(oneOf({ delayMs: 40_000 }), 3), poison: undefined }),
+      6,
+      14,
+    ),
+    mischief: ["retryAfter"],
+    faults: { handler: 0.7 },
+  }),
+  // A batch's retry meets a stream of events that all have their own times.
+  scenario({
+    ...interruptedRuns,
+    jobs: fc.tuple(
+      job({ kind: "batch", maxSize: 20, maxWait: 2, attempts: 4, abortOnNewer: true, order: undefined, ...unhindered }),
+    ),
+    events: listOf(
+      event({
+        gap: hundredths(50, 250),
+        timing: weighted([1, oneOf({ delayMs: 1000 })], [6, oneOf({ delayMs: 1_000_000 })]),
+        poison: undefined,
+        againMs: undefined,
+      }),
+      10,
+      20,
+    ),
+    operations: [],
+    mischief: ["throw"],
+    faults: { handler: 0.5 },
+  }),
+);
 
 const shortPause = record({ action: "pause", after: fc.nat(99), gap: 0, forMs: oneOf(15_000, 40_000) });
 /** Batches of events with and without a time, which come due during a pause or a wait at a limit. */
@@ -607,13 +644,29 @@ const sharded = fc.oneof(
 );
 
 /** A deploy changes the number of a batch's shards, while versions of the keys that move are waiting or running. */
-const resharded = scenario({
-  jobs: fc.tuple(job({ kind: "batch", shards: oneOf(1, 2, 8), order: oneOf(undefined, "version", "version") })),
-  keys: oneOf(2, 6),
-  workMs: oneOf(undefined, 8000),
-  events: listOf(event(), 4, 14),
-  deploy: deploy({ shards: oneOf(1, 3, 32) }),
-});
+const resharded = fc.oneof(
+  scenario({
+    jobs: fc.tuple(job({ kind: "batch", shards: oneOf(1, 2, 8), order: oneOf(undefined, "version", "version") })),
+    keys: oneOf(2, 6),
+    workMs: oneOf(undefined, 8000),
+    events: listOf(event(), 4, 14),
+    deploy: deploy({ shards: oneOf(1, 3, 32) }),
+  }),
+  // Events wait in their former shard while later ones become dead letters, which are redriven in the end.
+  scenario({
+    ...uneventful,
+    jobs: fc.tuple(job({ kind: "batch", shards: oneOf(1, 2), order: oneOf(undefined, "version"), attempts: 1 })),
+    windowMs: 20_000,
+    keys: 2,
+    events: listOf(
+      event({ timing: rarely(oneOf({ delayMs: 1_000_000 }), 2), poison: rarely(oneOf("throw"), 3) }),
+      4,
+      10,
+    ),
+    operations: operation("redrive").map((redrive) => [{ ...redrive, laterMs: DAY_MS }]),
+    deploy: deploy({ shards: 32, sideBySideMs: 10_000 }),
+  }),
+);
 
 /** A job with no key and no policy, whose events are spread over shards. */
 const keyless = scenario({

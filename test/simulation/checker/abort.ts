@@ -1,10 +1,11 @@
 // Under `abortOnNewer`, a run is aborted for a newer event, and only then.
 import { isSet, TIMEOUT_MS } from "../jobs.js";
-import { lowest } from "./collections.js";
-import { arrivedBy, hasTime, ownDueMs } from "./due.js";
+import { highest, lowest } from "./collections.js";
+import { arrivedBy, hasTime, maxBackoffMs, ownDueMs } from "./due.js";
 import { burstOf, lastSettled } from "./early.js";
 import { isRanked, nameOf } from "./facts.js";
 import { keyPlace } from "./faults.js";
+import { PROMPT_MS } from "./late.js";
 import { broken, excuse, KEPT } from "./verdicts.js";
 
 const ABORT_WITHIN_MS = 3000;
@@ -32,24 +33,32 @@ function judgeAborted(facts, run) {
   return broken(`the run of ${nameOf(run)} was aborted with no newer event`);
 }
 
+const isCutShort = ({ abortedAtMs, succeeded, failed, waitMs }) =>
+  abortedAtMs && succeeded.length + failed.length === 0 && !waitMs;
+
 /** When `maxWait` had surely begun for the run. Aborts do not restart it, but any other end of a run may. */
 function latestBurstStartMs(facts, run) {
   const hasFailed = ({ written, born, hasReturned, isInDoubt }) =>
     written.has(keyPlace(run)) && born < run.process.born && (!hasReturned || isInDoubt);
   const arrived = arrivedBy(facts, run);
   const ends = [
-    ...facts
-      .runsBefore(run)
-      .flatMap(({ abortedAtMs, succeeded, process }) => (abortedAtMs && succeeded.length === 0 ? [] : process.silent)),
+    ...facts.runsBefore(run).flatMap((each) => (isCutShort(each) ? [] : each.process.silent)),
     ...facts.invocations.filter(hasFailed).map(({ silent }) => silent),
     ...facts.operationsOn("cancel", run).map(({ silent }) => silent),
     ...(isSet(run.settings) ? [] : arrived.filter(hasTime).map(({ end }) => end)),
   ];
   const since = Math.max(0, ...ends);
   const untimed = arrived.filter((event) => !hasTime(event) && event.end > since);
-  // The retry of a batch has no burst until an event with no time of its own opens one.
-  const isBareRetry = isSet(run.settings) && run.attempt > 1 && untimed.length === 0 && facts.faults.length === 0;
-  const burst = isBareRetry ? run.events : untimed.filter(({ start }) => start > since);
+  // The retry of a batch has no burst until an event with no time of its own opens one. It counts from its due time.
+  const ended = facts.runsBefore(run).filter((each) => !isCutShort(each));
+  const isUndisturbed = facts.faults.length === 0 && facts.operations.every(({ start }) => start > run.start);
+  if (isSet(run.settings) && untimed.length === 0 && ended.at(-1)?.failed.length > 0 && isUndisturbed) {
+    return (
+      highest(ended, ({ endMs, attempt, waitMs = 0 }) => endMs + waitMs + maxBackoffMs(run.settings, attempt)) +
+      PROMPT_MS
+    );
+  }
+  const burst = untimed.filter(({ start }) => start > since);
   const isSure = ({ isAcked, outcome, end }) =>
     isAcked && end < run.process.born && (!isRanked(run.settings) || outcome === "accepted");
   return lowest(burst.filter(isSure), ({ endMs }) => endMs);
@@ -72,8 +81,10 @@ function judgeNotAborted(facts, run, newer) {
     return excuse("the batch may have left events behind");
   }
   const isPastItsTime = (event) => hasTime(event) && ownDueMs(event, event.startMs, 0) <= run.startMs + skewMs;
-  if (isSet(job) && run.events.some(isPastItsTime)) return excuse("it started past the time of one of its events");
-  if (run.startMs + skewMs >= burstOf(facts, run, lastSettled(facts, run))[0].startMs + job.maxWaitMs) {
+  const burst = burstOf(facts, run, lastSettled(facts, run));
+  // The time of an event that has been replaced still counts.
+  if (isSet(job) && burst.some(isPastItsTime)) return excuse("it started past the time of one of its events");
+  if (run.startMs + skewMs >= burst[0].startMs + job.maxWaitMs) {
     return excuse("it may have started past maxWait");
   }
   return broken(`event ${accepted.id} did not abort the run of ${nameOf(run)}`);

@@ -71,7 +71,7 @@ function mayHaveMoved({ events, hasMovedBy, keyPlacesOf }, { written, diedAtMs }
  * number of events that it could have touched: those of its run key that had been published by then.
  */
 function judgeTotals(facts, job) {
-  const { events, faults, invocations, operationsOf, deadLetters, runKeyOf, board, jobs } = facts;
+  const { events, faults, invocations, operationsOf, deadLetters, keyPlacesOf, board, jobs } = facts;
   const counts = board.of(jobs[job].name);
   const { published, debounced, duplicates, succeeded, deadLettered } = counts;
   const offBy = Math.abs(published - (debounced + duplicates + succeeded + deadLettered));
@@ -80,7 +80,7 @@ function judgeTotals(facts, job) {
 
   const own = events.filter((event) => event.job === job);
   const eventsAt = (places, untilMs) =>
-    own.filter((event) => event.startMs <= untilMs && places.has(keyPlace({ job, key: runKeyOf(event) }))).length;
+    own.filter((event) => event.startMs <= untilMs && keyPlacesOf(event).some((place) => places.has(place))).length;
   const doubts = faults.filter(({ fault }) => DOUBTFUL.includes(fault));
   const deaths = invocations.filter(({ hasReturned }) => !hasReturned);
   const allowances = {

@@ -39,6 +39,10 @@ function standsFor(job, { event: other, start, until }, event, skewMs) {
   return until > event.start && (event.outcome !== "accepted" || job.forMs !== undefined);
 }
 
+/** Between two shards, the publishers' clocks decide whether an event with no version has superseded a dead letter. */
+const mayLookNewer = ({ hasMovedBy, skewMs }, other, event) =>
+  hasMovedBy(event, Infinity) && !event.settings.isVersioned && other.endMs + skewMs >= event.startMs;
+
 /** Returns a function that tells whether an event is accounted for. A dead letter that was redriven no longer counts. */
 function accountsOf(facts) {
   const outcomesByKey = indexBy(outcomesOf(facts), ({ event }) => keyOf(event));
@@ -53,6 +57,7 @@ function accountsOf(facts) {
       const hasTwoRows = facts.isChanged(event.job) || facts.hasMovedBy(event, Infinity);
       const isTie = hasTwoRows && policies[0].isVersioned && outcome.event.rank === event.rank;
       if (isTie && outcome.start > event.start) return true;
+      if (wasRedriven && mayLookNewer(facts, outcome.event, event) && outcome.start > event.start) return true;
       return policies.some((job) => standsFor(job, outcome, event, facts.skewMs));
     });
   };

@@ -63,7 +63,7 @@ function* dueTimesOfBurst(facts, run) {
   const isCrashed = ({ written, hasReturned, born }) =>
     written.has(keyPlace(run)) && !hasReturned && born < run.process.born;
   const crashedAt = highest(facts.invocations.filter(isCrashed), ({ silent }) => silent);
-  // So has an event with its own time, unless it is in a batch.
+  // Outside a batch, an event with its own time also ends the burst.
   const endedAt = isSet(job)
     ? 0
     : Math.max(
@@ -129,6 +129,7 @@ function* dueTimesOfSet(facts, run) {
     return dueMs;
   };
   const previous = facts.runsBefore(run).at(-1);
+  if (previous && isAbortedByOwnTimes(facts, previous, run)) yield previous.endMs;
   const isRetry = previous?.failed.some((event) => own.includes(event)) && facts.isStored(previous);
   const backoffEndMs = isRetry ? previous.endMs + maxBackoffMs(job, previous.attempt) : 0;
   const retryDueMs = isRetry ? dueAfter(previous.process.born, backoffEndMs) : Infinity;
@@ -143,6 +144,15 @@ function* dueTimesOfSet(facts, run) {
     const dueMs = dueAfter(event.start, endOf(event));
     if ((job.kind === "list" || !isReplacedByTimed(event)) && !waitsWithRetry(dueMs)) yield dueMs;
   }
+}
+
+/** Whether the retry before this run was aborted by events that have no window to wait for. */
+function isAbortedByOwnTimes(facts, retry, run) {
+  const { abortedAtMs, attempt, succeeded, failed, waitMs, settings, process } = retry;
+  if (!abortedAtMs || attempt === 1 || succeeded.length + failed.length > 0 || waitMs) return false;
+  if (settings.leading || retry.events.length === settings.maxSize || !facts.isStored(retry)) return false;
+  const newer = arrivedBy(facts, run).filter(({ end }) => end > process.born);
+  return newer.every(hasTime) && retry.events.every((event) => isCounted(facts, run, event));
 }
 
 /** Chance adds up to a quarter to a backoff. */

@@ -35,8 +35,6 @@ export function factsOf(history) {
     /** How far apart two clocks may be. */
     skewMs: scenario.faults.skew ? 2 * MAX_SKEW_MS : 0,
     runKeyOf,
-    /** The places of the event's run key, before and after a deploy. */
-    keyPlacesOf: (event) => runKeysOf(event).map((key) => keyPlace({ job: event.job, key })),
     /** All events of the run's run key, in the order in which their publishes began. */
     eventsBeside,
     runsBefore: (run) => runsByRunKey.get(keyOf(run)).filter(({ start }) => start < run.start),

@@ -40,14 +40,20 @@ export function faultsOf({ disturbances, events, jobs, laterJobs }) {
   const faultsByProcess = indexBy(faults, ({ process }) => process);
   const faultsIn = (process) => faultsByProcess.get(process) ?? [];
   const touches = ({ reach }, places) => reach.has("everywhere") || places.some((place) => reach.has(place));
+  /** The places of the event's run key, before and after a deploy that may have moved it to another shard. */
+  const keyPlacesOf = (event) =>
+    [jobs, laterJobs].map((definitions) => keyPlace({ job: event.job, key: runKeyIn(definitions[event.job], event) }));
   // A request whose reply is lost is repeated, so only one that fails for good or lands late can lose an outcome.
   const leavesUndone = (fault, run) =>
-    ["failedCall", "lateWrite"].includes(fault.fault) && fault.untilMs >= run.endMs && touches(fault, [keyPlace(run)]);
+    ["failedCall", "lateWrite"].includes(fault.fault) &&
+    fault.untilMs >= run.endMs &&
+    touches(fault, [keyPlace(run), ...run.events.flatMap(keyPlacesOf)]);
 
   return {
     faults,
     faultsIn,
     touches,
+    keyPlacesOf,
     withLimits,
     /** The faults that touched one of the places at some time in the span. */
     faultsOn: (places, fromMs, untilMs) =>

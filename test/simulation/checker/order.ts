@@ -41,7 +41,7 @@ function judgeNewest(facts, { event: a, run: earlier }, { event: b, run }) {
   return cameBefore(b, a) ? goneBack : KEPT;
 }
 
-const UNFINISHED_MOVE = excuse("its key had moved, and the higher version was still waiting in the other shard");
+const UNFINISHED_MOVE = excuse("its key had moved, and the higher version had not succeeded in the other shard");
 
 /** One definition runs a key's versions in one shard. The other learns of a version only once that has ended. */
 function wasRememberedFor({ isStored }, earlier, event, run) {
@@ -86,7 +86,9 @@ function judgeRepeat(facts, run, event) {
 
   const isOnPublish = (fault) =>
     DOUBTFUL.includes(fault.fault) && fault.fromMs >= event.startMs && fault.fromMs <= event.endMs;
-  const wasRepeated = faultsIn(event.process).some((fault) => isOnPublish(fault) && touches(fault, [keyPlace(run)]));
+  const wasRepeated = faultsIn(event.process).some(
+    (fault) => isOnPublish(fault) && touches(fault, [keyPlace(run), ...facts.keyPlacesOf(event)]),
+  );
   if (!wasRepeated || event.end < run.process.born) {
     return again ? broken(`event ${event.id} ran again after it had succeeded`) : KEPT;
   }
