@@ -14,8 +14,14 @@ export function checkOptions<Schema extends v.GenericSchema>(
   throw new DebounceForError(code, `${subject}: ${result.issues.map(describeIssue).join(" ")}`);
 }
 
+type StrictObject<Entries extends v.ObjectEntries> = v.StrictObjectSchema<Entries, undefined>;
+type OptionsSchema<Entries extends v.ObjectEntries> = v.GenericSchema<
+  v.InferInput<StrictObject<Entries>>,
+  v.InferOutput<StrictObject<Entries>>
+>;
+
 /** An object with no other options, since a misspelt one would be ignored in silence. */
-export function only<Entries extends v.ObjectEntries>(entries: Entries) {
+export function only<Entries extends v.ObjectEntries>(entries: Entries): OptionsSchema<Entries> {
   const names = Object.keys(entries).join(", ");
   const expectation = names ? `an object with these options: ${names}` : "no options";
   const options = v.strictObject(entries, ({ expected }) => {
