@@ -29,11 +29,18 @@ export function only<Entries extends v.ObjectEntries>(entries: Entries): Options
     const entry = entries[String(expected).slice(1, -1)] as { message?: string } | undefined;
     return entry?.message ?? expectation;
   });
-  // A date has no properties of its own, so `publish(job, payload, tomorrow)` would pass for a call with no options.
   return v.pipe(
-    v.custom<v.InferInput<typeof options>>((input) => !isDate(input), expectation),
+    v.custom<v.InferInput<typeof options>>((input) => !hidesItsContents(input), expectation),
     options,
   );
+}
+
+/**
+ * A Date, a Map, a Promise and the like keep their contents in no property of their own. Without this check,
+ * `publish(job, payload, tomorrow)` would pass for a call with no options.
+ */
+function hidesItsContents(input: unknown): boolean {
+  return isDate(input) || (Symbol.toStringTag in Object(input) && Object.keys(Object(input)).length === 0);
 }
 
 /** For an option that another function checks, with a better error. */

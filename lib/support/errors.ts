@@ -67,8 +67,9 @@ export function quote(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.length > 80 ? `${value.slice(0, 80)}…` : value);
   if (typeof value === "function") return "a function";
   if (isDate(value)) return "a date";
-  if (typeof value === "object" && value !== null) return Array.isArray(value) ? "a list" : "an object";
-  return String(value);
+  if (typeof value !== "object" || value === null) return String(value);
+  if (Symbol.toStringTag in value) return `an instance of ${value[Symbol.toStringTag]}`;
+  return Array.isArray(value) ? "a list" : "an object";
 }
 
 /** Not instanceof: under Jest, dates come from more than one realm. */

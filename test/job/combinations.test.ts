@@ -77,6 +77,8 @@ test.each([
     new Date(),
     /is a date\. Use an object with these options: window, delay, at/,
   ],
+  ["a Map in place of the options", { debounce }, new Map([["delay", "1h"]]), /is an instance of Map\. Use an object/],
+  ["a query in place of the options", { debounce }, new URLSearchParams("delay=1h"), /an instance of URLSearchParams/],
   ["a delay and a time", { debounce }, { delay: "5s", at: new Date() }, /delay/],
   ["a delay and a window", { debounce }, { delay: "5s", window: "5s" }, /window/],
   ["a delay with no unit", { debounce }, { delay: 5 }, /delay/],

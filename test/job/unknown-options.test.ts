@@ -17,6 +17,16 @@ test.each(Object.entries(admin))("%s refuses it, and does nothing", async (name,
   expect(t.faults.requests).toEqual([]);
 });
 
+test.each([
+  ["Map", new Map([["tenant", "a"]])],
+  ["Promise", Promise.resolve({ tenant: "a" })],
+])("pause refuses a %s of options, and does not pause every tenant", async (name, options) => {
+  const t = await timeline({ debounce: { window: "1s" } });
+  const error = await errorOf(() => admin.pause(t.job, options));
+  expect(error).toEqual(refusal("INVALID_ARGUMENT", new RegExp(`is an instance of ${name}\\. Use an object`)));
+  expect(t.faults.requests).toEqual([]);
+});
+
 test("run.failItem refuses it", async () => {
   let error;
   const t = await timeline({ batch: { window: "1s", maxSize: 5 } }, async ([event], run) => {
