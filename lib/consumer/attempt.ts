@@ -1,5 +1,5 @@
 // One attempt at the events of a claim: parse them, ask the limits, call the handler, and say what became of each.
-// Nothing is stored here but a crash probe and the limits' reservations.
+// Nothing is stored here but a crash marker and the limits' reservations.
 import { logProblem } from "../aws/log.js";
 import { noteStep } from "../aws/steps.js";
 import type { DeferScope } from "../defer/scope.js";
@@ -21,7 +21,7 @@ import {
   runRequirementsOf,
 } from "../protocol/limiter/claimed-run.js";
 import { callHandler } from "./call-handler.js";
-import { beginProbeAfterCrash, crashOfLastRun } from "./crashes.js";
+import { crashOfLastRun, markRunAfterCrash } from "./crashes.js";
 import { hasTimeToRun, type Invocation, latestStartMs } from "./invocation.js";
 import { type Opened, openEvents } from "./open-events.js";
 import { resultsOf } from "./results.js";
@@ -57,7 +57,7 @@ export async function attempt(
     await declineRun(backend, claim);
     return { ...withoutHandler(), wholeFailure: "crash", endedAtMs: crash.atMs };
   }
-  await beginProbeAfterCrash(backend, claim, work.events);
+  await markRunAfterCrash(backend, claim, work.events);
 
   const opened = await openEvents(invocation, claim.message, work.events, results);
   if (opened.length === 0) {
@@ -74,7 +74,7 @@ export async function attempt(
   // A crash must not count against the events that this run leaves behind.
   const handled = new Set(running.map(({ stored }) => stored));
   const upToLast = work.events.slice(0, work.events.findLastIndex((event) => handled.has(event)) + 1);
-  if (upToLast.length < work.events.length) await beginProbeAfterCrash(backend, claim, upToLast);
+  if (upToLast.length < work.events.length) await markRunAfterCrash(backend, claim, upToLast);
 
   const admitted = await admitRun(backend, claim, { requirements, latestStartMs: latestStartMs(invocation) });
   // If some events have a result already, that is stored first. The next claim then parks the rest.

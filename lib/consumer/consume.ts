@@ -21,7 +21,7 @@ import type { Followed } from "../protocol/timers.js";
 import { groupBy } from "../support/collections.js";
 import { DebounceForError, quote } from "../support/errors.js";
 import { keepUnreadable } from "./dead-letter.js";
-import { followTimer, type Isolation } from "./follow-timer.js";
+import { followTimer, type Placement } from "./follow-timer.js";
 import { type Consumer, hasTimeToRun, type Invocation, type SqsRecord } from "./invocation.js";
 import type { LambdaContext } from "./run.js";
 
@@ -102,8 +102,8 @@ export async function consume(consumer: Consumer, event: SqsEvent, context: Lamb
   });
   await Promise.all([...unreadable, ...reads]);
 
-  const follow = (delivery: Delivery, isolation: Isolation) =>
-    redeliverOnError(delivery.records, followMessages(invocation, delivery, isolation));
+  const follow = (delivery: Delivery, placement: Placement) =>
+    redeliverOnError(delivery.records, followMessages(invocation, delivery, placement));
   const alone = deliveries.find((delivery) => isDueAfterCrash(backend, delivery));
   const others = deliveries.filter((delivery) => delivery !== alone);
   await Promise.all(others.map((delivery) => follow(delivery, alone ? "excluded" : "shared")));
@@ -124,7 +124,7 @@ function isDueAfterCrash({ job, runtime }: Backend, { messages, head }: Delivery
 }
 
 /** Follows the messages of one head, one after another. */
-async function followMessages(invocation: Invocation, delivery: Delivery, isolation: Isolation): Promise<void> {
+async function followMessages(invocation: Invocation, delivery: Delivery, placement: Placement): Promise<void> {
   const { backend } = invocation;
   const [first, ...others] = lastCopies(delivery.messages);
   if (first && waitQueueOf(first) === DISPATCHER) {
@@ -137,7 +137,7 @@ async function followMessages(invocation: Invocation, delivery: Delivery, isolat
     // An earlier message has claimed or parked the head, and sent any follow-up timer. The other messages are
     // duplicates: only free the slots that they reserved.
     if (followed.isHandled) await discardPermit(backend, message, delivery.head);
-    else if (queue === undefined) followed = await followTimer(invocation, message, followed.head, isolation);
+    else if (queue === undefined) followed = await followTimer(invocation, message, followed.head, placement);
     else followed = await followQueueMessage(backend, { queue, message, head: followed.head, hasTime });
   }
 }

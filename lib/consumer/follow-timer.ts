@@ -19,13 +19,13 @@ import { runClaimed } from "./run-claimed.js";
  * `alone`     This is the head that runs alone.
  * `excluded`  Another head runs alone, so this one must run in another invocation.
  */
-export type Isolation = "shared" | "alone" | "excluded";
+export type Placement = "shared" | "alone" | "excluded";
 
 export async function followTimer(
   invocation: Invocation,
   arrived: HeadMessage,
   headAsRead: Head | undefined,
-  isolation: Isolation,
+  placement: Placement,
 ): Promise<Followed> {
   const { backend } = invocation;
   const { runtime, job, table } = backend;
@@ -36,7 +36,7 @@ export async function followTimer(
     // Only a head that has waited for a limit, a pause or a long delay gets a permit.
     if (message.type === "permit") ({ message, head } = await checkPermit(backend, message, head));
     const nowMs = runtime.clock.now();
-    const isAllowed = isolation === "alone" || (isolation === "shared" && !(head && hasCrashed(head)));
+    const isAllowed = placement === "alone" || (placement === "shared" && !(head && hasCrashed(head)));
     const canRunHere = isAllowed && hasTimeToRun(invocation);
     const decision = decide(stateOf(rulesOf(job), head, nowMs), message, { nowMs, canRunHere, canSchedule: true });
 

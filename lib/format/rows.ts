@@ -26,7 +26,7 @@ export const STORED_AS: Readonly<Record<string, string>> = {
   queuedTimerUntilMs: "markUntilMs",
   fencedUntilMs: "barredUntilMs",
   crashed: "suspect",
-  crashProbe: "trial",
+  crashMarker: "trial",
   position: "place",
 };
 
@@ -140,7 +140,7 @@ export interface Head extends EventRow {
   started?: true;
   /** A run of this head has crashed, and the event that may have caused it still waits. */
   crashed?: true;
-  crashProbe?: CrashProbe;
+  crashMarker?: CrashMarker;
   /** Failed runs in a row, whichever events they ran. */
   failures?: number;
   /** The sort key of the last item that a run took. */
@@ -168,7 +168,7 @@ export type HoldReason = "retryAfter" | "retry" | "noTime" | "rateLimit";
  * Written before a run that follows a crash, and that is alone in its process. If the lease of that run is then found
  * expired, the events that are named here caused the crash.
  */
-export interface CrashProbe {
+export interface CrashMarker {
   lease: string;
   atMs: number;
   /** How many events the run took. */
@@ -200,12 +200,12 @@ export interface Parking {
   otherBys?: Record<string, string>;
   /** When the wait was expected to end. */
   untilMs: number;
-  /** The head's `terms` when a limit refused it. A newer event with other terms ends the parking, as does `OUTDATED`. */
+  /** The head's `terms` when a limit refused it. A newer event with other terms ends the parking, as does `OBSOLETE`. */
   terms?: string;
 }
 
 /** In place of a parking's `terms`. No event has these. */
-export const OUTDATED = "-";
+export const OBSOLETE = "-";
 
 /** One event of a set. It is deleted when it is done. */
 export interface Item extends EventRow {

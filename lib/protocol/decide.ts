@@ -2,7 +2,7 @@
 // All of it is pure. timers.ts and consumer/follow-timer.ts carry the decisions out, and `replay` models them.
 import type { HeadMessage, TimerIdentity } from "../format/messages.js";
 import type { Parking, WaitingHead } from "../format/rows.js";
-import { hasOutdatedParking, type State, type UnsettledState } from "./state.js";
+import { hasObsoleteParking, type State, type UnsettledState } from "./state.js";
 import { isRecorded, recordedTimerOf, reliableTimerOf } from "./timer-record.js";
 
 /** A timer is sent for `atMs`. */
@@ -94,7 +94,7 @@ export function decideEarlyTimer(state: UnsettledState, timer: TimerIdentity, no
 export function decidePublisherTimer(state: UnsettledState, token: string, nowMs: number): Send | undefined {
   const { head, runnableAtMs } = state;
   // A timer that finds its head parked is dropped, though it stays recorded.
-  if (reliableTimerOf(state, nowMs) && !hasOutdatedParking(head)) return undefined;
+  if (reliableTimerOf(state, nowMs) && !hasObsoleteParking(head)) return undefined;
   return {
     head,
     atMs: runnableAtMs,

@@ -52,7 +52,7 @@ const CLEARED_BY: Record<HeadAttribute, Write[]> = {
   lease: ["release"],
   leaseUntilMs: ["release"],
   claimedToken: ["release", "cancel"],
-  crashProbe: ["release"],
+  crashMarker: ["release"],
   // It outlasts the release, as the lease of a handler that hangs does.
   permitId: ["claim"],
 

@@ -5,7 +5,7 @@
 import type { Backend } from "../aws/backend.js";
 import { above, all, any, atMost, type Change, type Condition, equals, missing, present } from "../aws/expression.js";
 import type { TableKey } from "../format/address.js";
-import { FORMAT, type Head, OUTDATED, type Parking, type WaitingHead } from "../format/rows.js";
+import { FORMAT, type Head, OBSOLETE, type Parking, type WaitingHead } from "../format/rows.js";
 import { rulesOf } from "../policies/index.js";
 import type { Admission } from "../policies/rules.js";
 import { writeOnce } from "./fencing.js";
@@ -122,11 +122,11 @@ export function park({ table, runtime }: Backend, head: Head, parking: Parking) 
  * The part of a change after which a parked run is claimed again, so that its tenant, limits and priority are taken anew
  * from the events that wait by then. No later event's terms can undo it.
  */
-const outdated = ({ parking }: Head) => (parking?.terms ? { parking: { ...parking, terms: OUTDATED } } : {});
+const obsoleteParking = ({ parking }: Head) => (parking?.terms ? { parking: { ...parking, terms: OBSOLETE } } : {});
 
 /** Returns undefined if the head has changed, and so has been claimed or has lost its parking. */
-export function outdateParking({ table }: Backend, head: Head) {
-  return table.update<WaitingHead>(head, { set: outdated(head) }, sameEpoch(head));
+export function makeParkingObsolete({ table }: Backend, head: Head) {
+  return table.update<WaitingHead>(head, { set: obsoleteParking(head) }, sameEpoch(head));
 }
 
 /** Ends a head's parking without a run. Returns undefined if the head has changed. */
@@ -206,6 +206,6 @@ export function recount({ table, job, runtime }: Backend, head: Head, removed: n
   const add = { count: head.lease === undefined ? -Math.min(removed, head.count ?? 0) : 0 };
   // The new token keeps a run under way from storing the times that it has read.
   const times = keepsWait ? {} : { dueAtMs: undefined, ...emptied, token: epoch };
-  const set = { ...outdated(head), ...times, ...(removed > 0 && CANCELLED), epoch };
+  const set = { ...obsoleteParking(head), ...times, ...(removed > 0 && CANCELLED), epoch };
   return table.update<WaitingHead>(head, { set, add }, all(sameEpoch(head), isEmpty && equals("token", head.token)));
 }

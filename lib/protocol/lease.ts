@@ -5,7 +5,7 @@ import { all, any, atMost, type Condition, differs, equals, missing, present } f
 import { KEY_ROW, SET_ROW } from "../format/address.js";
 import type { HeadMessage } from "../format/messages.js";
 import {
-  type CrashProbe,
+  type CrashMarker,
   type Head,
   type HoldReason,
   isWaiting,
@@ -102,8 +102,8 @@ export async function claim(
 }
 
 /** A crash cannot record itself. So a run that is alone after a crash first writes down which events it will try. */
-export async function writeCrashProbe({ table }: Backend, { head, lease }: Claim, probe: Omit<CrashProbe, "lease">) {
-  await table.update<Head>(head, { set: { crashProbe: { ...probe, lease: lease.id } } }, equals("lease", lease.id));
+export async function writeCrashMarker({ table }: Backend, { head, lease }: Claim, marker: Omit<CrashMarker, "lease">) {
+  await table.update<Head>(head, { set: { crashMarker: { ...marker, lease: lease.id } } }, equals("lease", lease.id));
 }
 
 /** What a run leaves in its head, whichever write ends it. */

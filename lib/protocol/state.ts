@@ -34,13 +34,13 @@ export function stateOf(rules: DueRules, head: Head | undefined, nowMs: number):
   if (leaseUntilMs > nowMs) return { name: "running", head, runnableAtMs, leaseUntilMs };
   if (atMs > nowMs) return { name: "waiting", head, runnableAtMs, reason };
   // A scheduled run was parked only until its time, so it needs no permit now.
-  if (parking && parking.reason !== "calendar" && !hasOutdatedParking(head))
+  if (parking && parking.reason !== "calendar" && !hasObsoleteParking(head))
     return { name: "parked", head, runnableAtMs, parking };
   return { name: "due", head, runnableAtMs };
 }
 
 /** Whether a newer event has changed where the parked run belongs, as with another tenant, limit or priority. */
-export function hasOutdatedParking({ parking, terms = "" }: Head): boolean {
+export function hasObsoleteParking({ parking, terms = "" }: Head): boolean {
   return parking?.terms !== undefined && parking.terms !== terms;
 }
 

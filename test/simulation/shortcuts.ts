@@ -17,7 +17,7 @@ const sixTimeouts = [
 export const SHORTCUTS = {
   // The tempting shortcuts of docs/internals/architecture.md.
   "skipping the send because a burst is open": [24, "crowded", "lost",
-    ["protocol/decide.ts", "if (reliableTimerOf(state, nowMs) && !hasOutdatedParking(head)) return undefined;", "if (state.head.openedBy !== token) return undefined;"]],
+    ["protocol/decide.ts", "if (reliableTimerOf(state, nowMs) && !hasObsoleteParking(head)) return undefined;", "if (state.head.openedBy !== token) return undefined;"]],
   "dropping a timer only because its token is stale": [4, "crowded", "lost",
     ["protocol/decide.ts", "if (reliable && !isRecorded(timer, reliable))", "if (timer.token !== head.token)"]],
   "dropping a timer because a run is under way": [86, "crowded", "lost",

@@ -2,11 +2,11 @@
 import type { Backend } from "../../aws/backend.js";
 import { above, all, any, type Condition, missing, present } from "../../aws/expression.js";
 import { type Address, type TableKey, tableKey } from "../../format/address.js";
-import { type Head, isWaiting, OUTDATED } from "../../format/rows.js";
+import { type Head, isWaiting, OBSOLETE } from "../../format/rows.js";
 import type { EventTiming } from "../../job/parse-publish-options.js";
 import { rulesOf } from "../../policies/index.js";
 import { cameDueAtMs } from "../batch-timing.js";
-import { advanceRunBy, keepDue, type Notification, notify, notifyWithoutWindow, outdateParking } from "../head.js";
+import { advanceRunBy, keepDue, makeParkingObsolete, type Notification, notify, notifyWithoutWindow } from "../head.js";
 import { rewriteHead } from "../races.js";
 import { ensureTimer } from "../timers.js";
 
@@ -26,8 +26,8 @@ export async function notifySet(backend: Backend, address: Address, added: numbe
   // The head keeps only the newest event's terms, but the priority of any of a set's events can move its parked run.
   const parkedWith = head.parking?.terms;
   const movesRun =
-    parkedWith && parkedWith !== OUTDATED && events.some(({ terms = parkedWith }) => terms !== parkedWith);
-  await ensureTimer(backend, address, (movesRun && (await outdateParking(backend, head))) || head, token);
+    parkedWith && parkedWith !== OBSOLETE && events.some(({ terms = parkedWith }) => terms !== parkedWith);
+  await ensureTimer(backend, address, (movesRun && (await makeParkingObsolete(backend, head))) || head, token);
 }
 
 /** Events with no time of their own restart the batch's window. The others only set the latest time for its run. */
