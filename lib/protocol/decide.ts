@@ -1,6 +1,6 @@
 // What is done about a timer: by the publisher that may have to send one, and by the consumer that receives one.
 // All of it is pure. timers.ts and consumer/follow-timer.ts carry the decisions out, and `replay` models them.
-import type { HeadMessage, TimerIdentity } from "../format/messages.js";
+import type { HeadMessage, Permit, TimerIdentity } from "../format/messages.js";
 import type { Parking, WaitingHead } from "../format/rows.js";
 import { hasObsoleteParking, type State, type UnsettledState } from "./state.js";
 import { isRecorded, recordedTimerOf, reliableTimerOf } from "./timer-record.js";
@@ -47,7 +47,7 @@ export const SOON_MS = 1000;
  */
 export function decide(
   state: State,
-  message: TimerIdentity & Pick<HeadMessage, "type">,
+  message: TimerIdentity & Pick<HeadMessage, "type"> & { permit?: Permit },
   when: Circumstances,
 ): Decision {
   const { nowMs, canRunHere, canSchedule } = when;
@@ -62,7 +62,9 @@ export function decide(
     return { type: "confirmParking", head, parking: state.parking };
   }
   if (canRunHere) return { type: "claim", head };
-  return { type: "resend", head, atMs: nowMs + SOON_MS, forgetsRecord: false, records: false };
+  // A permit comes just before the start that is reserved for it. With a delay it would miss that, and waste the start.
+  const hasStartAhead = message.permit !== undefined && message.permit.atMs > nowMs;
+  return { type: "resend", head, atMs: hasStartAhead ? nowMs : nowMs + SOON_MS, forgetsRecord: false, records: false };
 }
 
 /**
