@@ -1,6 +1,6 @@
 // The one checker of options. A schema's message completes the sentence "<option> is <value>. Use …".
 import * as v from "valibot";
-import { DebounceForError, type ErrorCode, isDate, quote } from "./errors.js";
+import { DebounceForError, type ErrorCode, isDate, kindOf, quote } from "./errors.js";
 
 /** Returns the options as the schema gives them, or throws an error that starts with `subject`. */
 export function checkOptions<Schema extends v.GenericSchema>(
@@ -36,11 +36,11 @@ export function only<Entries extends v.ObjectEntries>(entries: Entries): Options
 }
 
 /**
- * A Date, a Map, a Promise and the like keep their contents in no property of their own. Without this check,
+ * A Date, a Map, a Promise, an empty list and the like have no properties of their own. Without this check,
  * `publish(job, payload, tomorrow)` would pass for a call with no options.
  */
 function hidesItsContents(input: unknown): boolean {
-  return isDate(input) || (Symbol.toStringTag in Object(input) && Object.keys(Object(input)).length === 0);
+  return isDate(input) || (kindOf(input) !== "Object" && Object.keys(Object(input)).length === 0);
 }
 
 /** For an option that another function checks, with a better error. */

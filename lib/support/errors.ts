@@ -68,9 +68,14 @@ export function quote(value: unknown): string {
   if (typeof value === "function") return "a function";
   if (isDate(value)) return "a date";
   if (typeof value !== "object" || value === null) return String(value);
-  if (Symbol.toStringTag in value) return `an instance of ${value[Symbol.toStringTag]}`;
-  return Array.isArray(value) ? "a list" : "an object";
+  if (Array.isArray(value)) return "a list";
+  // A class may give itself any text as its kind.
+  const kind = kindOf(value);
+  return kind !== "Object" && /^\w{1,80}$/.test(kind) ? `an instance of ${kind}` : "an object";
 }
+
+/** Such as "Map" or "RegExp". It is "Object" for a plain object, and for an instance of an ordinary class. */
+export const kindOf = (value: unknown): string => Object.prototype.toString.call(value).slice("[object ".length, -1);
 
 /** Not instanceof: under Jest, dates come from more than one realm. */
 export const isDate = (value: unknown): value is Date => typeof Object(value).getTime === "function";

@@ -18,12 +18,15 @@ test.each(Object.entries(admin))("%s refuses it, and does nothing", async (name,
 });
 
 test.each([
-  ["Map", new Map([["tenant", "a"]])],
-  ["Promise", Promise.resolve({ tenant: "a" })],
-])("pause refuses a %s of options, and does not pause every tenant", async (name, options) => {
+  ["an instance of Map", new Map([["tenant", "a"]])],
+  ["an instance of Promise", Promise.resolve({ tenant: "a" })],
+  ["an instance of RegExp", /^a/],
+  ["a list", []],
+  ["an object", Object.create({ [Symbol.toStringTag]: "Line\nbreak" })],
+])("pause refuses %s with no properties, and does not pause every tenant", async (name, options) => {
   const t = await timeline({ debounce: { window: "1s" } });
   const error = await errorOf(() => admin.pause(t.job, options));
-  expect(error).toEqual(refusal("INVALID_ARGUMENT", new RegExp(`is an instance of ${name}\\. Use an object`)));
+  expect(error).toEqual(refusal("INVALID_ARGUMENT", new RegExp(`is ${name}\\. Use an object`)));
   expect(t.faults.requests).toEqual([]);
 });
 
