@@ -2,6 +2,7 @@
 // All of it is pure. timers.ts and consumer/follow-timer.ts carry the decisions out, and `replay` models them.
 import type { HeadMessage, Permit, TimerIdentity } from "../format/messages.js";
 import type { Parking, WaitingHead } from "../format/rows.js";
+import { MAX_ALLOWANCE_MS } from "./limiter/capacity.js";
 import { hasObsoleteParking, type State, type UnsettledState } from "./state.js";
 import { isRecorded, recordedTimerOf, reliableTimerOf } from "./timer-record.js";
 
@@ -36,20 +37,17 @@ export interface Circumstances {
   canSchedule: boolean;
 }
 
+type MaybePermit = Pick<HeadMessage, "type"> & { permit?: Permit };
+
 /** A longer wait costs less among the scheduled runs than in timers. */
 const SCHEDULE_AFTER_MS = 3_600_000;
-/** A timer that cannot be dealt with in this invocation is sent again for this much later. */
-export const SOON_MS = 1000;
+const SOON_MS = 1000;
 
 /**
  * For a consumer. The head's state alone says whether to run. The message's token does not matter: any timer that
  * finds the head due runs the event that is in the head by then, which is the newest.
  */
-export function decide(
-  state: State,
-  message: TimerIdentity & Pick<HeadMessage, "type"> & { permit?: Permit },
-  when: Circumstances,
-): Decision {
+export function decide(state: State, message: TimerIdentity & MaybePermit, when: Circumstances): Decision {
   const { nowMs, canRunHere, canSchedule } = when;
   if (state.name === "settled") return { type: "drop", reason: "nothing waits" };
   const { head, runnableAtMs } = state;
@@ -62,9 +60,17 @@ export function decide(
     return { type: "confirmParking", head, parking: state.parking };
   }
   if (canRunHere) return { type: "claim", head };
-  // A permit comes just before the start that is reserved for it. With a delay it would miss that, and waste the start.
-  const hasStartAhead = message.permit !== undefined && message.permit.atMs > nowMs;
-  return { type: "resend", head, atMs: hasStartAhead ? nowMs : nowMs + SOON_MS, forgetsRecord: false, records: false };
+  return { type: "resend", head, atMs: nextTryAtMs(message, nowMs), forgetsRecord: false, records: false };
+}
+
+/**
+ * When a message that cannot be dealt with in this invocation should come again. That is a second from now, so that
+ * it does not spin. But a permit would miss its reserved start in that second, or leave its slot idle. So it comes
+ * again at once, for as long as its start may still be good.
+ */
+export function nextTryAtMs({ permit }: MaybePermit, nowMs: number): number {
+  const hasReservation = permit?.reserved !== undefined && nowMs < permit.atMs + MAX_ALLOWANCE_MS;
+  return hasReservation ? nowMs : nowMs + SOON_MS;
 }
 
 /**

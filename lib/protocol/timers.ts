@@ -7,7 +7,7 @@ import { noteStep } from "../aws/steps.js";
 import { type Address, EVENT_PREFIX } from "../format/address.js";
 import { asTimer, type HeadMessage } from "../format/messages.js";
 import { type Head, isWaiting, type WaitingHead } from "../format/rows.js";
-import { type Drop, decideEarlyTimer, decidePublisherTimer, type Resend, SOON_MS } from "./decide.js";
+import { type Drop, decideEarlyTimer, decidePublisherTimer, nextTryAtMs, type Resend } from "./decide.js";
 import { dueOf, dueRulesAt, stateOf, type UnsettledState } from "./state.js";
 import { delaySeconds, hasHadOtherTimers, isEarlyEnough, phaseOf, recordOf, type SentTimer } from "./timer-record.js";
 
@@ -131,9 +131,9 @@ export async function sendFollowUp(backend: Backend, message: HeadMessage, after
   } else await resend(backend, timer, after, state.runnableAtMs);
 }
 
-/** Leaves the message to another invocation, a second from now. That is safe in any state of the head. */
+/** Leaves the message to another invocation, within a second. That is safe in any state of the head. */
 export async function resendSoon(backend: Backend, message: HeadMessage, head: Head | undefined): Promise<void> {
-  if (isWaiting(head)) await resend(backend, message, head, backend.runtime.clock.now() + SOON_MS);
+  if (isWaiting(head)) await resend(backend, message, head, nextTryAtMs(message, backend.runtime.clock.now()));
 }
 
 /** The message keeps its id. With a new id it would find its old one recorded, and drop itself. */

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { withRuntime } from "../../lib/aws/runtime.js";
 import { isSend, writes } from "../support/faults.js";
-import { timeline, times } from "../support/timeline.js";
+import { timeline } from "../support/timeline.js";
 
 const options = { debounce: { window: "5s" }, retry: { attempts: 2, backoff: "1s" } };
 const callsOf = (t, id) => t.calls.filter(({ ids }) => ids.includes(id));
@@ -95,17 +95,6 @@ test("waiting for a rate limit neither clears nor charges an event that has cras
   const t = await timeline({ ...options, rateLimit: { limit: 1, per: "10m" } }, (_event, _run, t) => t.crash());
   await t.play("a1@0", 5000);
   expect([attemptsOf(t, "a1"), t.dead()]).toEqual([[1, 1, 2], ["a1"]]);
-});
-
-test("a run keeps its reserved start when its permit comes beside that of an event that has crashed", async () => {
-  const crashesOnce = ({ id }, _run, t) => id === "bad1" && callsOf(t, id).length === 1 && t.crash();
-  const t = await timeline({ rateLimit: { limit: 2, per: "3300ms" } }, crashesOnce);
-  await t.play(`bad1@0 ${times(20, (index) => `k${index}_1@${index < 11 ? 50 : 56}`).join(" ")}`, 500);
-  const starts = t.calls.slice(1).map(({ at }) => at);
-  // The backlog uses every start of the rate, so each run is one period after the run two places before it.
-  const gaps = starts.slice(2).map((at, index) => at - starts[index]);
-  expect([starts.length, gaps.filter((gap) => gap > 3.4)]).toEqual([21, []]);
-  await t.expectSettled();
 });
 
 describe("no run starts without its timeout left", () => {

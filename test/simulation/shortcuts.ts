@@ -156,7 +156,7 @@ export const SHORTCUTS = {
   "giving a turn to a stale pointer": [6, "manyTenants", "turns",
     ["protocol/limiter/dispatcher/planner.ts", "if (!run || isStale(pointer, run))", "if (!run)"]],
   "delaying a permit that cannot be used beside a crashed run": [219, "manyTenants", "late",
-    ["protocol/decide.ts", "hasStartAhead ? nowMs : nowMs + SOON_MS", "nowMs + SOON_MS"]],
+    ["protocol/decide.ts", "hasReservation ? nowMs : nowMs + SOON_MS", "nowMs + SOON_MS"]],
 
   // The dispatcher.
   "relying on a pointer that a round under way may drop": [87, "limits", "lost|late",

@@ -25,9 +25,11 @@ export function capacityAtMs(state: LimitState, limit: Limit, cost: number): num
   return Math.max(state.heldUntilMs ?? 0, lastInTheWay?.untilMs ?? 0);
 }
 
+export const MAX_ALLOWANCE_MS = 1000;
+
 /** How long after its reserved time a run may still start. To be safe, each start counts for that much over `perMs`. */
 export function allowanceMs({ perMs = 0 }: Limit): number {
-  return Math.min(1000, Math.max(10, Math.ceil(perMs / 50)));
+  return Math.min(MAX_ALLOWANCE_MS, Math.max(10, Math.ceil(perMs / 50)));
 }
 
 /** What a run reserves for one of its charges: `slot` at a limit of slots, and a start at a rate. */
