@@ -1,6 +1,6 @@
 import { type Wiring, wiringFor } from "../format/wiring.js";
 import type { JobSettings } from "../job/settings.js";
-import { isTransient, retryWhile, type ShouldRetry, type WithRetries } from "./retries.js";
+import { backOff, isTransient, retryWhile, type ShouldRetry, type WithRetries } from "./retries.js";
 import type { Runtime } from "./runtime.js";
 import { Table } from "./table.js";
 
@@ -46,4 +46,21 @@ const BRIEF_RETRIES_MS = 3000;
 /** As `withRetriesUntil`, for 3 s. It is for the requests around a handler, which must leave the handler its time. */
 export function withBriefRetries(backend: Backend): Backend {
   return withRetriesUntil(backend, backend.runtime.clock.now() + BRIEF_RETRIES_MS);
+}
+
+const MAX_TRIES = 4;
+
+/** For a write that is made with `tryUpdate`, because each of its tries must differ from the one before. */
+export function repeatInPlaceOfSdk<T>({ runtime, withRetries }: Backend, tryOnce: () => Promise<T>): Promise<T> {
+  async function tryRepeatedly(): Promise<T> {
+    for (let failures = 1; ; failures++) {
+      try {
+        return await tryOnce();
+      } catch (error) {
+        if (!isTransient(error) || failures === MAX_TRIES) throw error;
+        await backOff(runtime, failures);
+      }
+    }
+  }
+  return withRetries?.(tryRepeatedly) ?? tryRepeatedly();
 }

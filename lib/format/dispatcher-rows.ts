@@ -36,7 +36,7 @@ export interface DispatcherRow extends Stored {
 
 /** Asks the next round to look at a wait queue, or at the runs that a limit's row or a hold has stopped blocking. */
 export interface Announcement extends Stored {
-  /** A new id at every write. */
+  /** A new id at every try of a write. */
   token: string;
   queue?: string;
   /** When the first run that announced the queue had arrived. */

@@ -1,9 +1,9 @@
 // A write that timed out may still land, long after its repeat and on top of a newer event. So a write that stores
 // something new is repeated here and not by the SDK, and each repeat leaves a fence in the row: an attribute named
 // after the write's token. Every try has the condition that there is no such fence, so a late one fails.
-import type { Backend } from "../aws/backend.js";
+import { type Backend, repeatInPlaceOfSdk } from "../aws/backend.js";
 import { all, type Change, type Condition, differs, lacks, missing } from "../aws/expression.js";
-import { backOff, isThrottled, isTransient } from "../aws/retries.js";
+import { isThrottled } from "../aws/retries.js";
 import type { TableKey } from "../format/address.js";
 import { type EventRow, type FenceAttribute, type Head, ttlAt } from "../format/rows.js";
 import { untilWon } from "./races.js";
@@ -11,7 +11,6 @@ import { tryToRemember } from "./remember.js";
 
 /** AWS refuses a request that was signed longer ago than this, so no fence is needed for longer. */
 const FENCE_MS = 15 * 60_000;
-const MAX_TRIES = 4;
 
 export const fenceAttribute = (token: string): FenceAttribute => `~${token}`;
 
@@ -62,18 +61,7 @@ export async function writeOnce<Row extends EventRow>(
     });
   }
 
-  async function tryRepeatedly(): Promise<Row | undefined> {
-    for (let failures = 1; ; failures++) {
-      try {
-        return await tryOnce();
-      } catch (error) {
-        if (!isTransient(error) || failures === MAX_TRIES) throw error;
-        await backOff(runtime, failures);
-      }
-    }
-  }
-
-  const written = await (backend.withRetries?.(tryRepeatedly) ?? tryRepeatedly());
+  const written = await repeatInPlaceOfSdk(backend, tryOnce);
   if (written) return { row: written, isStored: true };
 
   // The condition failed, either because of `when` or because an earlier try had landed.

@@ -163,6 +163,8 @@ export const SHORTCUTS = {
     ["protocol/limiter/dispatcher/announce.ts", "row?.dueAtMs === undefined || row.leaseUntilMs !== undefined", "row?.dueAtMs === undefined"]],
   "asking for no round after the one under way": [269, "limits", "lost|late",
     ["protocol/limiter/dispatcher/loop.ts", "if (after?.again)", "if (isDueNow)"]],
+  "letting the SDK repeat an announcement with the same token": [116010168, "limits", "lost",
+    ["protocol/limiter/dispatcher/announce.ts", "table.tryUpdate<Announcement>", "table.update<Announcement>"]],
   "losing the pages of a group": [1, "manyTenants", "lost",
     ["protocol/limiter/dispatcher/queue-index.ts", "if (!page) return;\n    this.#remove", "if (!page || group !== READY_GROUP) return;\n    this.#remove"]],
 

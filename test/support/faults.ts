@@ -66,3 +66,21 @@ export function tap({ dynamo, sqs }) {
     stall: (matches) => new Promise((stalled) => on(matches, (send) => new Promise(stalled).then(() => send()))),
   };
 }
+
+/**
+ * Holds up one try of a request, the first whose body includes `text`, and tells its sender that it has timed out.
+ * Resolves with the function that lets that try land.
+ */
+export function timeOutOneTry(client, text) {
+  return new Promise((heldUp) => {
+    let hasStruck = false;
+    const middleware = (next) => (args) => {
+      if (hasStruck || !new TextDecoder().decode(args.request.body).includes(text)) return next(args);
+      hasStruck = true;
+      heldUp(() => next(args));
+      return Promise.reject(Object.assign(new Error("No reply"), { name: "TimeoutError" }));
+    };
+    // This step is inside the SDK's retries, unlike that of `tap`.
+    client.middlewareStack.add(middleware, { step: "deserialize", priority: "high" });
+  });
+}

@@ -1,5 +1,5 @@
 // How others tell a job's dispatcher that it has something to look at.
-import type { Backend } from "../../../aws/backend.js";
+import { type Backend, repeatInPlaceOfSdk } from "../../../aws/backend.js";
 import { all, equals, missing, present } from "../../../aws/expression.js";
 import { sendToHead } from "../../../aws/queue.js";
 import { DISPATCHER, hash, type TableKey, waitQueueAddress } from "../../../format/address.js";
@@ -114,12 +114,18 @@ function keyOf({ job }: Backend, { queue, blockerId = "" }: Subject): TableKey {
   return { ...dispatcherKey(job.name), sk: ANNOUNCEMENT_PREFIX + (queue ?? hash(blockerId)) };
 }
 
+/**
+ * A round deletes an announcement only if it still has the token that the round read. So each try has a token of its
+ * own: a try that timed out may land on top of a newer announcement, and must not put back a token that has been read.
+ */
 export async function announce(backend: Backend, about: Subject, sinceMs = 0): Promise<void> {
   const { table, runtime } = backend;
   const key = keyOf(backend, about);
   const ttl = ttlAt(runtime.clock.now() + INDEX_TTL_MS);
-  const set = { format: DISPATCHER_FORMAT, token: runtime.newId(), ...about, ttl };
-  await table.update<Announcement>(key, { set, setIfMissing: { sinceMs } }, all());
+  await repeatInPlaceOfSdk(backend, () => {
+    const set = { format: DISPATCHER_FORMAT, token: runtime.newId(), ...about, ttl };
+    return table.tryUpdate<Announcement>(key, { set, setIfMissing: { sinceMs } }, all());
+  });
 }
 
 /** Puts these wait queues into the index, whether or not they are there already, and asks for a round. */
