@@ -66,7 +66,7 @@ export function decide(state: State, message: TimerIdentity & MaybePermit, when:
 /**
  * When a message that cannot be dealt with in this invocation should come again. That is a second from now, so that
  * it does not spin. But a permit would miss its reserved start in that second, or leave its slot idle. So it comes
- * again at once, for as long as its start may still be good.
+ * again at once, until it is later than any rate allows a start to be.
  */
 export function nextTryAtMs({ permit }: MaybePermit, nowMs: number): number {
   const hasReservation = permit?.reserved !== undefined && nowMs < permit.atMs + MAX_ALLOWANCE_MS;

@@ -77,7 +77,7 @@ function showsToken(row: Head | undefined, token: string): boolean {
   return row?.token === token || row?.claimedToken === token || row?.ranTokens?.includes(token) === true;
 }
 
-function fenceFor(token: string, nowMs: number): Partial<EventRow> {
+export function fenceFor(token: string, nowMs: number): Partial<EventRow> {
   return { [fenceAttribute(token)]: nowMs + FENCE_MS, fencedUntilMs: nowMs + FENCE_MS };
 }
 

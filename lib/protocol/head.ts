@@ -1,14 +1,14 @@
 // The writes to a head that need no lease, each with its condition. lease.ts has those of a run.
 //
-// The SDK repeats a write whose reply was lost, so any write may be applied twice. Each condition here makes the
-// second try fail or do no harm.
+// The SDK repeats a write whose reply was lost, so any write may be applied twice. A write that sets the owner token
+// either asks for the epoch or the token that was read, or goes through `writeOnce`, so its second try fails.
 import type { Backend } from "../aws/backend.js";
 import { above, all, any, atMost, type Change, type Condition, equals, missing, present } from "../aws/expression.js";
 import type { TableKey } from "../format/address.js";
-import { FORMAT, type Head, OBSOLETE, type Parking, type WaitingHead } from "../format/rows.js";
+import { FORMAT, type Head, isWaiting, OBSOLETE, type Parking, type WaitingHead } from "../format/rows.js";
 import { rulesOf } from "../policies/index.js";
 import type { Admission } from "../policies/rules.js";
-import { writeOnce } from "./fencing.js";
+import { fenceFor, writeOnce } from "./fencing.js";
 import { clearedBy } from "./head-attributes.js";
 import { remembersNoMore } from "./remember.js";
 import { eventAttributes, isNoRepeat, lifetimeOf, type NewEvent, nothingCameLater, notOlder } from "./stored-event.js";
@@ -146,7 +146,8 @@ export function flush({ table, runtime }: Backend, head: Head) {
  * As `flush`, for the head of a set. It asks for no epoch, since a busy set would change that before every try. Its new
  * token keeps a run under way from storing the retry times that the run has read. Undefined if the set is settled.
  */
-export function flushSet({ table, runtime }: Backend, key: TableKey) {
+export async function flushSet(backend: Backend, key: TableKey): Promise<WaitingHead | undefined> {
+  const { runtime } = backend;
   const epoch = runtime.newId();
   const set = {
     ...NO_HOLD,
@@ -156,7 +157,12 @@ export function flushSet({ table, runtime }: Backend, key: TableKey) {
     epoch,
     token: epoch,
   };
-  return table.update<WaitingHead>(key, { set }, present("lastAtMs"));
+  const { row, isStored } = await writeOnce<Head>(backend, key, {
+    token: epoch,
+    change: { set },
+    when: present("lastAtMs"),
+  });
+  return isStored && isWaiting(row) ? row : undefined;
 }
 
 /** Ends the head's hold, and its event's backoff if it has one. A window or a delay stays. Undefined if it has changed. */
@@ -206,6 +212,9 @@ export function recount({ table, job, runtime }: Backend, head: Head, removed: n
   const add = { count: head.lease === undefined ? -Math.min(removed, head.count ?? 0) : 0 };
   // The new token keeps a run under way from storing the times that it has read.
   const times = keepsWait ? {} : { dueAtMs: undefined, ...emptied, token: epoch };
-  const set = { ...obsoleteParking(head), ...times, ...(removed > 0 && CANCELLED), epoch };
+  // Only `claimedToken` keeps a publisher's repeat from putting back the token of a run under way, which would then settle
+  // the set over newer items. Where it is removed, a fence takes its place.
+  const fence = isEmpty && head.claimedToken && fenceFor(head.claimedToken, runtime.clock.now());
+  const set = { ...obsoleteParking(head), ...times, ...fence, ...(removed > 0 && CANCELLED), epoch };
   return table.update<WaitingHead>(head, { set, add }, all(sameEpoch(head), isEmpty && equals("token", head.token)));
 }

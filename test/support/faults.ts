@@ -1,3 +1,4 @@
+import assert from "node:assert";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createRuntime, currentRuntime, withRuntime } from "../../lib/aws/runtime.js";
 
@@ -21,6 +22,7 @@ export function killProcess() {
 }
 
 // A request is its command's input, with the command's name as `command`.
+const requestOf = ({ commandName }, { input }) => ({ command: commandName.replace(/Command$/, ""), ...input });
 export const isWrite = ({ command }) => command === "UpdateItem";
 export const isSend = ({ command }) => command.startsWith("SendMessage");
 export const sends = (text) => (request) => messagesIn(request).some(({ MessageBody }) => MessageBody.includes(text));
@@ -38,7 +40,7 @@ export function tap({ dynamo, sqs }) {
   const requests = [];
   const middleware = (next, context) => (args) => {
     if (processes.getStore()?.isDead) return forever();
-    const request = { command: context.commandName.replace(/Command$/, ""), ...args.input };
+    const request = requestOf(context, args);
     requests.push(request);
     const rule = [...rules].find(({ matches }) => matches(request));
     if (!rule) return next(args);
@@ -68,19 +70,19 @@ export function tap({ dynamo, sqs }) {
 }
 
 /**
- * Holds up one try of a request, the first whose body includes `text`, and tells its sender that it has timed out.
- * Resolves with the function that lets that try land.
+ * Holds up the first try of a request to DynamoDB, and tells its sender that it has timed out. Resolves with the
+ * function that lets that try land, where its condition may fail.
  */
-export function timeOutOneTry(client, text) {
+export function timeOutOneTry(dynamo, matches) {
   return new Promise((heldUp) => {
     let hasStruck = false;
-    const middleware = (next) => (args) => {
-      if (hasStruck || !new TextDecoder().decode(args.request.body).includes(text)) return next(args);
+    const middleware = (next, context) => (args) => {
+      if (hasStruck || !matches(requestOf(context, args))) return next(args);
       hasStruck = true;
-      heldUp(() => next(args));
+      heldUp(() => next(args).catch((error) => assert.equal(error.name, "ConditionalCheckFailedException")));
       return Promise.reject(Object.assign(new Error("No reply"), { name: "TimeoutError" }));
     };
     // This step is inside the SDK's retries, unlike that of `tap`.
-    client.middlewareStack.add(middleware, { step: "deserialize", priority: "high" });
+    dynamo.middlewareStack.add(middleware, { step: "deserialize", priority: "high" });
   });
 }

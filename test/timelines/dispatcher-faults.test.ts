@@ -6,7 +6,7 @@ import { currentRuntime } from "../../lib/aws/runtime.js";
 import { refundAll } from "../../lib/protocol/limiter/admit.js";
 import { LimitStore } from "../../lib/protocol/limiter/limit-store.js";
 import { chargesOf } from "../../lib/protocol/limiter/limits.js";
-import { inNewProcess, sends, timeOutOneTry } from "../support/faults.js";
+import { inNewProcess, isWrite, sends, timeOutOneTry } from "../support/faults.js";
 import { START_MS, timeline } from "../support/timeline.js";
 import { by, startOf } from "./steps.js";
 
@@ -146,7 +146,10 @@ test("a run whose entry was never written starts within 30 s of the last fault, 
 
 test("an announcement that lands late, on top of a newer one, is not taken for the one that the round has read", async () => {
   const t = await timeline({ rateLimit: { limit: 1, per: "10s" } });
-  const timedOut = timeOutOneTry(t.runtime.dynamo, "#sinceMs");
+  const timedOut = timeOutOneTry(
+    t.runtime.dynamo,
+    (request) => isWrite(request) && request.Key.sk.S.startsWith("new#"),
+  );
   const stalled = t.faults.stall(({ command, Key }) => command === "DeleteItem" && Key.sk.S.startsWith("run#"));
   await t.play("a1@0 b1@7.3", 7.5);
   // The round has read the queue and sent b1 its permit, so it will keep no pointer to the queue that c1 now joins.

@@ -38,7 +38,7 @@ export type StoredIndex = Pick<DispatcherRow, "pointers" | "hasPages" | "limitsH
 const MAX_POINTERS = 32;
 /** A round that has read this many pages leaves the rest to the next. */
 const MAX_PAGES = 64;
-/** Longer than a write can land late. */
+/** Far longer than a write is likely to land late, though less than the 15 minutes that AWS would accept it for. */
 const UNSURE_MS = 10 * 60_000;
 const READY_GROUP = "ready";
 
