@@ -420,6 +420,19 @@ const cancelled = scenario({
   faults: oneOf({ lateWrite: 0.25 }, { lostReply: 0.2, skew: 1 }),
 });
 
+/** Flushes of one set whose writes land late, during the long run that their repeat has started. */
+const lateFlushes = scenario({
+  ...uneventful,
+  jobs: fc.tuple(job({ kind: oneOf("batch", "list"), ...unhindered })),
+  windowMs: 20_000,
+  workMs: 8000,
+  keys: 1,
+  events: listOf(closeEvents(40), 2, 3),
+  operations: listOf(record({ action: "flush", after: oneOf(0, 1), gap: 0.002 }), 1, 2),
+  sparesConsumers: false,
+  faults: oneOf({ lateWrite: 0.15 }, { lateWrite: 0.15, lostReply: 0.1 }),
+});
+
 /** Backoffs and `retryAfter`s among windows and delays, of which `flushAll` must end only the first two. */
 const flushed = scenario({
   ...uneventful,
@@ -741,6 +754,7 @@ export const PROFILES = {
   timing,
   queued,
   flushed,
+  lateFlushes,
   aborted,
   interrupted,
   digests,
@@ -763,8 +777,8 @@ export const PROFILES = {
 // biome-ignore format: a table
 const WEIGHTS = {
   mixed: 65, crowded: 40, stragglers: 40, contended: 35, operated: 30, deadLetters: 30, policyChange: 44, upgrade: 60,
-  limits: 74, queued: 30, held: 25, batches: 30, cancelled: 30, timing: 95, flushed: 30, aborted: 15, interrupted: 20,
-  digests: 35, overdue: 5, throttled: 20, failing: 1, heavy: 1, large: 3,
+  limits: 74, queued: 30, held: 25, batches: 30, cancelled: 30, timing: 95, flushed: 22, lateFlushes: 8, aborted: 15,
+  interrupted: 20, digests: 35, overdue: 5, throttled: 20, failing: 1, heavy: 1, large: 3,
   ranked: 40, tenants: 62, plans: 15, manyTenants: 3, redelivered: 25, ownIds: 15, outbox: 20,
   sharded: 24, resharded: 12, keyless: 8, reminders: 17, largeSharded: 1,
 };
