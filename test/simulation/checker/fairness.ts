@@ -17,6 +17,7 @@ const OWN_KEY = excuse("it may have waited for its key's lock or limit");
 const LOST_ROUND = excuse("a fault may have cut short a round of its job's dispatcher");
 const REFILED = excuse("its newer event brought another limit just as the starts were handed out");
 const DEARER = excuse("its event had replaced a cheaper one, for which its turn was reserved");
+const LATE_TURN = excuse("a fault had delayed the start of its tenant's last turn, which counts from its permit");
 const FAULT = excuse("a fault touched the run or its limit while it waited");
 
 const ownerOf = (run) => (hasTenants(run.settings) ? tenantOf(run) : "");
@@ -197,6 +198,9 @@ function judgePassing(facts, run, other) {
     Math.max(earliestQueuedMs(facts, other), hasTurn ? ownTurn.startMs - HANDED_OUT_MS : 0) - headStartOf(other);
   const sharesOrder = ownerOf(run) === ownerOf(other) && headStartOf(run) === headStartOf(other);
   if (sharesOrder && earliestQueuedMs(facts, other) <= latestQueuedMs(facts, run)) return KEPT;
-  if (earliestOrderMs <= latestOrderMs + BETWEEN_JOBS_MS + facts.skewMs) return KEPT;
+  const isInOrder = (orderMs) => orderMs <= latestOrderMs + BETWEEN_JOBS_MS + facts.skewMs;
+  if (isInOrder(earliestOrderMs)) return KEPT;
+  const wasTurnLate = hasTurn && isDisturbed(facts, ownTurn, ownTurn.startMs - PROMPT_MS, ownTurn.startMs);
+  if (wasTurnLate && isInOrder(earliestQueuedMs(facts, other) - headStartOf(other))) return LATE_TURN;
   return broken(`${nameOf(other)} passed ${nameOf(run)}, which was ahead of it in the order`);
 }
