@@ -88,6 +88,8 @@ export const SHORTCUTS = {
     ["protocol/lease.ts", "wasAborted && wasDueAtMs !== undefined", "false"]],
   "taking a key's tombstone from the run in its other shard": [81, "resharded", "order|lost|ttl",
     ["protocol/drivers/tombstones.ts", 'equals("token", stored?.token), ', ""]],
+  "leaving a tombstone pinned after the lost reply of a cancel": [122009716, "deadLetters", "ttl",
+    ["protocol/drivers/tombstones.ts", 'any(equals("token", last.token), isWritten)', 'equals("token", last.token)']],
   "keeping the first time of a batch, and not the earliest": [11, "digests", "late",
     ["protocol/drivers/notify-set.ts", "if (runByMs === undefined || !isWaiting(head) ||", "if (true ||"]],
   "opening a window for an event that has its own time": [5, "digests", "early",

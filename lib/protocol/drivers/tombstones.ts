@@ -1,7 +1,7 @@
 // The item of a batch's key is deleted once it has run. If its order or its dead letter must be remembered, it leaves
 // a tombstone.
 import type { Backend } from "../../aws/backend.js";
-import { all, equals } from "../../aws/expression.js";
+import { all, any, equals } from "../../aws/expression.js";
 import { isKeyedItem, jobPrefix, type TableKey, tombstoneKeyOf } from "../../format/address.js";
 import { type EventRow, hasExpired, type Item, type LastOutcome, type Tombstone } from "../../format/rows.js";
 import { shardIn } from "../../format/shards.js";
@@ -94,7 +94,9 @@ export async function supersedeDeadLetters(backend: Backend, items: EventRow[]):
     const last = tombstoneOf(item);
     if (last?.keepUntilMs === undefined) return;
     const set = { token: item.token, lastOutcome: "cancelled" as const };
-    if (await backend.table.update<Tombstone>(last, { set }, equals("token", last.token)))
-      await unpin(backend, last, item.token);
+    // The SDK's repeat of this write must succeed too, or the tombstone would stay pinned for ever.
+    const isWritten = all(equals("token", set.token), equals("lastOutcome", set.lastOutcome));
+    const written = await backend.table.update<Tombstone>(last, { set }, any(equals("token", last.token), isWritten));
+    if (written) await unpin(backend, last, item.token);
   });
 }
