@@ -50,7 +50,10 @@ export function withBriefRetries(backend: Backend): Backend {
 
 const MAX_TRIES = 4;
 
-/** For a write that is made with `tryUpdate`, because each of its tries must differ from the one before. */
+/**
+ * Calls `tryOnce` again after a transient error. The SDK would send the very same request again, so this is for a write
+ * whose tries must differ, such as by their token. `tryOnce` must write with `tryUpdate`, which the SDK does not repeat.
+ */
 export function repeatInPlaceOfSdk<T>({ runtime, withRetries }: Backend, tryOnce: () => Promise<T>): Promise<T> {
   async function tryRepeatedly(): Promise<T> {
     for (let failures = 1; ; failures++) {

@@ -37,17 +37,19 @@ export interface Circumstances {
   canSchedule: boolean;
 }
 
-type MaybePermit = Pick<HeadMessage, "type"> & { permit?: Permit };
+/** A timer or a permit. Only the second has `permit`. */
+type TimerOrPermit = Pick<HeadMessage, "type"> & { permit?: Permit };
 
 /** A longer wait costs less among the scheduled runs than in timers. */
 const SCHEDULE_AFTER_MS = 3_600_000;
+/** The delay of a message that is left to another invocation. */
 const SOON_MS = 1000;
 
 /**
  * For a consumer. The head's state alone says whether to run. The message's token does not matter: any timer that
  * finds the head due runs the event that is in the head by then, which is the newest.
  */
-export function decide(state: State, message: TimerIdentity & MaybePermit, when: Circumstances): Decision {
+export function decide(state: State, message: TimerIdentity & TimerOrPermit, when: Circumstances): Decision {
   const { nowMs, canRunHere, canSchedule } = when;
   if (state.name === "settled") return { type: "drop", reason: "nothing waits" };
   const { head, runnableAtMs } = state;
@@ -68,7 +70,7 @@ export function decide(state: State, message: TimerIdentity & MaybePermit, when:
  * it does not spin. But a permit would miss its reserved start in that second, or leave its slot idle. So it comes
  * again at once, until it is later than any rate allows a start to be.
  */
-export function nextTryAtMs({ permit }: MaybePermit, nowMs: number): number {
+export function nextTryAtMs({ permit }: TimerOrPermit, nowMs: number): number {
   const hasReservation = permit?.reserved !== undefined && nowMs < permit.atMs + MAX_ALLOWANCE_MS;
   return hasReservation ? nowMs : nowMs + SOON_MS;
 }

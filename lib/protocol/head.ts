@@ -212,8 +212,8 @@ export function recount({ table, job, runtime }: Backend, head: Head, removed: n
   const add = { count: head.lease === undefined ? -Math.min(removed, head.count ?? 0) : 0 };
   // The new token keeps a run under way from storing the times that it has read.
   const times = keepsWait ? {} : { dueAtMs: undefined, ...emptied, token: epoch };
-  // Only `claimedToken` keeps a publisher's repeat from putting back the token of a run under way, which would then settle
-  // the set over newer items. Where it is removed, a fence takes its place.
+  // Emptying the set removes `claimedToken`, so a publisher's repeated write could put that token back. The run under way
+  // would then see no newer event, and settle the set although new items wait. The fence makes that write fail.
   const fence = isEmpty && head.claimedToken && fenceFor(head.claimedToken, runtime.clock.now());
   const set = { ...obsoleteParking(head), ...times, ...fence, ...(removed > 0 && CANCELLED), epoch };
   return table.update<WaitingHead>(head, { set, add }, all(sameEpoch(head), isEmpty && equals("token", head.token)));

@@ -25,6 +25,7 @@ export function capacityAtMs(state: LimitState, limit: Limit, cost: number): num
   return Math.max(state.heldUntilMs ?? 0, lastInTheWay?.untilMs ?? 0);
 }
 
+/** No rate lets a run start later than this after its reserved time. */
 export const MAX_ALLOWANCE_MS = 1000;
 
 /** How long after its reserved time a run may still start. To be safe, each start counts for that much over `perMs`. */
