@@ -2,15 +2,14 @@
 import { cancel, defineJob, publish, publishMany } from "debounce-for";
 import { flush, inspect, pause, resume } from "debounce-for/admin";
 import { describe, expect, test } from "vitest";
-import { inNewProcess, isSend, isWrite } from "../support/faults.js";
+import { inNewProcess, isSend } from "../support/faults.js";
 import { key, START_MS, takes, timeline, times } from "../support/timeline.js";
-import { expectRan, finish, keepAll, keyIn, play } from "./steps.js";
+import { expectRan, finish, isHeadWrite, keepAll, play } from "./steps.js";
 
 const timing = { window: "10s", maxWait: "1m", maxSize: 3 };
 const keyed = { batch: timing };
 const KINDS = Object.entries({ "with keys": keyed, "that keeps all": keepAll(timing) });
 const at = (seconds) => ({ at: new Date(START_MS + 1000 * seconds) });
-const isHeadWrite = (request) => isWrite(request) && keyIn(request).sk === "set";
 const isParking = (request) => isHeadWrite(request) && request.UpdateExpression.includes("#parking = ");
 const failsOnce = (_events, _run, t) => t.sleep("5s").then(() => t.calls.length === 1 && Promise.reject("Down"));
 const sizesAt = (t) => t.calls.map(({ ids, at }) => `${ids.length}@${Math.floor(at)}`).join(" ");

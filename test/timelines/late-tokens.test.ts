@@ -2,12 +2,11 @@
 import { cancel } from "debounce-for";
 import { flush } from "debounce-for/admin";
 import { expect, test } from "vitest";
-import { isWrite, timeOutOneTry } from "../support/faults.js";
+import { timeOutOneTry } from "../support/faults.js";
 import { takes, timeline } from "../support/timeline.js";
-import { errorNamed, finish, keyIn } from "./steps.js";
+import { errorNamed, finish, isHeadWrite } from "./steps.js";
 
 const batch = { window: "10s", maxSize: 9 };
-const isHeadWrite = (request) => isWrite(request) && keyIn(request).sk === "set";
 
 test("a flush that lands late, during the run of its repeat, does not hide an event that came meanwhile", async () => {
   const t = await timeline({ batch }, takes("5s"));

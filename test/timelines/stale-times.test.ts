@@ -3,11 +3,10 @@ import { flush, pause, resume } from "debounce-for/admin";
 import { describe, expect, test } from "vitest";
 import { isWrite, writes } from "../support/faults.js";
 import { takes, timeline, times } from "../support/timeline.js";
-import { expectRan, keyIn, play } from "./steps.js";
+import { expectRan, isHeadWrite, play } from "./steps.js";
 
 const batch = { window: "30s", maxWait: "5m", maxSize: 3 };
 const isClaim = writes("lease");
-const isHeadWrite = (request) => isWrite(request) && keyIn(request).sk === "set";
 
 describe("an event that comes between the read and the claim of a batch's head", () => {
   // biome-ignore format: a table

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { cancel, publish, publishMany } from "debounce-for";
 import { expect } from "vitest";
-import { inNewProcess } from "../support/faults.js";
+import { inNewProcess, isWrite } from "../support/faults.js";
 import { START_MS, times } from "../support/timeline.js";
 
 /** SQS delays by whole seconds, so a run may be this late. It is never early. */
@@ -19,6 +19,7 @@ export const keepAll = (batch = {}) => ({ key: undefined, batch: { window: "3s",
 export const isRead = ({ command }) => /Get|Query/.test(command);
 export const changesRow = ({ command }) => /^(Update|Put|Delete)Item$/.test(command);
 export const keyIn = ({ Key, Item }) => ({ pk: (Key ?? Item).pk.S, sk: (Key ?? Item).sk.S });
+export const isHeadWrite = (request) => isWrite(request) && keyIn(request).sk === "set";
 export const errorNamed = (name) => Object.assign(new Error(name), { name });
 
 /** Text that hardly compresses, and is the same for the same seed. */
