@@ -102,9 +102,7 @@ function* dueTimesOfSet(facts, run) {
     run,
     lowest(run.events, ({ startMs }) => startMs),
   );
-  // In an ordered batch, release 0.2 lets no event pass one whose time has not come.
-  const waitsBehindTime = metPreviousRelease && run.settings.kind === "list" && run.events.some(hasTime);
-  if (own.some((event) => !hasTime(event)) && !waitsBehindTime) yield highest(deciding, endOf);
+  if (own.some((event) => !hasTime(event))) yield highest(deciding, endOf);
 
   if (metPreviousRelease) {
     // That release lets every event restart the wait of its set.

@@ -3,7 +3,7 @@
 import { bucketsOf, isSet, isThrottle, sharesRowByKey } from "../jobs.js";
 import { MAX_COST } from "../scenario.js";
 import { highest, lowest } from "./collections.js";
-import { arrivedBy, latestDueMs, maxBackoffMs, waitsOf } from "./due.js";
+import { arrivedBy, hasTime, latestDueMs, maxBackoffMs, ownDueMs, waitsOf } from "./due.js";
 import { nameOf } from "./facts.js";
 import { keyPlace } from "./faults.js";
 import { holdEndMs, isHeldBy, NOTICE_MS, pausesOf } from "./holds.js";
@@ -107,12 +107,25 @@ export function* promisedWaits(facts, run) {
     const againMs = process.release === facts.previousRelease ? windowMs : 0;
     yield span("a redrive", facts.redrivesBefore(run).length > 0 ? 0 : startMs, endMs + againMs);
   }
+  yield* waitsBehindOwnTimes(facts, run);
   for (const { paused, resumes } of pausesOf(facts, run).filter((each) => each.paused.start < run.start)) {
     yield span(
       "the pause",
       paused.startMs,
       highest(resumes, ({ endMs }) => endMs),
     );
+  }
+}
+
+/** In an ordered batch, a consumer of release 0.2 makes every event wait behind an earlier one whose time has not come. */
+function* waitsBehindOwnTimes(facts, run) {
+  if (run.settings.kind !== "list") return;
+  for (const timed of arrivedBy(facts, run).filter(hasTime)) {
+    const isAhead = run.events.some((event) => event !== timed && event.end > timed.start);
+    if (!isAhead || !facts.metPreviousRelease(run, timed.startMs)) continue;
+    const takenMs = lowest(facts.runsOf(timed), ({ startMs }) => startMs);
+    const untilMs = Math.min(ownDueMs(timed, timed.endMs, 0), takenMs);
+    yield span(`the time of event ${timed.id}, beside release 0.2`, timed.startMs, untilMs);
   }
 }
 
