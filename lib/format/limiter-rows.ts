@@ -76,6 +76,8 @@ export interface Rank {
   positionMs: number;
   /** Runs with the same tenant and head start have the same id, whatever their job. They share their turns. */
   turnId: string;
+  /** The tenant has had a turn while the run waited. An `orderMs` after `positionMs` can also be a later run's arrival. */
+  hasHadTurn?: boolean;
   /** The order of the job's next run. The tenant's turns in other jobs must not put that run back too. */
   maxOrderMs?: number;
 }
@@ -123,7 +125,7 @@ interface StoredWaiter {
   line: string;
   cost: number;
   dueAtMs: number;
-  /** Release 0.2 has none of this. `flags` has "e" for `waitsElsewhere` and "g" for `hasGroup`. */
+  /** Release 0.2 has none of this. `flags` has "e" for `waitsElsewhere`, "g" for `hasGroup` and "t" for `hasHadTurn`. */
   run?: [
     queue: string,
     orderMs: number,
@@ -171,7 +173,7 @@ export function decodeLimitState(json: string, perMs: number): LimitState {
 function encodeWaiter(waiter: Waiter): StoredWaiter {
   const { job, queue, cost, dueAtMs, orderMs, positionMs, turnId, fromMs, wakeBeforeMs, maxOrderMs = 0 } = waiter;
   if (waiter.isOfOldQueue) return { job, line: queue, cost, dueAtMs };
-  const flags = (waiter.waitsElsewhere ? "e" : "") + (waiter.hasGroup ? "g" : "");
+  const flags = (waiter.waitsElsewhere ? "e" : "") + (waiter.hasGroup ? "g" : "") + (waiter.hasHadTurn ? "t" : "");
   return {
     job,
     line: DISPATCHER,
@@ -193,7 +195,7 @@ function decodeWaiter({ job, line, cost, dueAtMs, run }: StoredWaiter): Waiter {
     "",
     0,
   ];
-  const rank = { orderMs, positionMs, turnId, maxOrderMs: maxOrderMs || undefined };
+  const rank = { orderMs, positionMs, turnId, hasHadTurn: flags.includes("t"), maxOrderMs: maxOrderMs || undefined };
   const facts = {
     waitsElsewhere: flags.includes("e"),
     hasGroup: flags.includes("g"),

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { writes } from "../support/faults.js";
 import { busiestSpan, takes, timeline, timelineOf } from "../support/timeline.js";
 import { publishAll, startOf } from "./steps.js";
 import { eventsFor, eventsForTenants, publishAt, tenant } from "./tenant-steps.js";
@@ -26,6 +27,22 @@ test("a tenant's turns in another job do not put back a tenant that joins behind
   await publishAt(t, 7, { id: "q1", tenant: "quiet" }, two);
   await t.until(100);
   expect(startOf(t, "q1")).toBeLessThanOrEqual(16);
+  await t.expectSettled();
+});
+
+test("a tenant's arrival in another job is no turn, although a later run has announced its wait queue", async () => {
+  const options = { tenant, rateLimit: { limit: 1, per: "20s", bucket: "pool" } };
+  const t = await timelineOf({ one: options, two: options });
+  const [one, two] = t.jobs;
+  await publishAt(t, 0, { id: "x1", tenant: "other" }, one);
+  await publishAt(t, 1, { id: "a1", tenant: "early" }, one);
+  await publishAt(t, 3, { id: "b1", tenant: "late" }, one);
+  await t.until(5);
+  t.faults.fail(writes("afterRoundId"));
+  await publishAt(t, 5, { id: "c1", tenant: "early" }, two);
+  await publishAt(t, 6, { id: "d1", tenant: "early" }, two);
+  await t.until(200);
+  expect(t.handled()).toEqual(["x1", "a1", "b1", "c1", "d1"]);
   await t.expectSettled();
 });
 

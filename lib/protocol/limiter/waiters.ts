@@ -45,7 +45,7 @@ export function setWaiter(state: LimitState, job: string, waiter?: Waiter): void
  * job 1 stands for B too, whom A's turn must not put back.
  */
 export function sharedOrderMs({ orderMs, turnId, maxOrderMs = Infinity }: Rank, others: Rank[]): number {
-  const hadTurn = others.filter((other) => other.turnId === turnId && other.orderMs > other.positionMs);
+  const hadTurn = others.filter((other) => other.turnId === turnId && other.hasHadTurn);
   return Math.max(orderMs, Math.min(maxOrderMs, Math.max(...hadTurn.map((other) => other.orderMs))));
 }
 

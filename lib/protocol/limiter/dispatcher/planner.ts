@@ -110,7 +110,7 @@ export class Planner {
   /** Makes ready the queues that wait for this row of a limit. */
   wakeAt(row: LimitAt): void {
     const waiter = waiterOf(this.#store.stateOf(row), this.#backend.job.name);
-    if (waiter) this.#index.wakeQueue({ queue: waiter.queue, orderMs: waiter.orderMs });
+    if (waiter) this.#index.wakeQueueOf(waiter);
     else this.#index.wakeGroup(groupOf(row.pk));
   }
 
@@ -175,7 +175,7 @@ export class Planner {
     const { queue } = pointer;
     const [run, next] = await this.#reader.firstTwo(queue, (most) => this.#index.upcoming(most));
     if (!run || isStale(pointer, run)) return NEXT_TURN;
-    const afterLastTurn = pointerTo(queue, run, run.entry.lastTurnMs ?? 0);
+    const afterLastTurn = pointerTo(queue, run, { atMs: run.entry.lastTurnMs ?? 0, isTurn: true });
     if (run.entry.lastTurnMs !== undefined && pointer.orderMs < afterLastTurn.orderMs) {
       this.#index.add({ ...afterLastTurn, wakeMs: 0 });
       return NEXT_TURN;
@@ -184,12 +184,13 @@ export class Planner {
 
     const nowMs = runtime.clock.now();
     const ownOrderMs = Math.max(pointer.orderMs, run.positionMs);
-    const contender = this.#contenderOf(run, queue, ownOrderMs, nowMs);
-    const current = { queue, orderMs: ownOrderMs, first: run.position, isCurrent: true };
+    const since = { atMs: ownOrderMs + run.headStartMs, isTurn: pointer.hasHadTurn ?? false };
+    const current = pointerTo(queue, run, since);
+    const contender = this.#contenderOf(run, current, nowMs);
     const { orderMs, maxOrderMs = Infinity } = contender;
     if (orderMs > Math.max(ownOrderMs, maxOrderMs)) {
       // The tenant has had a turn in another job since, so other tenants of this job go first.
-      this.#index.add({ ...current, orderMs, wakeMs: 0 });
+      this.#index.add({ ...current, orderMs, hasHadTurn: true, wakeMs: 0 });
       return NEXT_TURN;
     }
 
@@ -202,10 +203,10 @@ export class Planner {
         this.served.push({ run, reservations });
         this.#reader.markServed(queue);
         // A run that leaves with nothing reserved has not used its tenant's turn.
-        const lastTurnMs = reservations ? nowMs : ownOrderMs + run.headStartMs;
-        if (next) this.#index.add({ ...pointerTo(queue, next, lastTurnMs), wakeMs: 0 });
-        if (next && this.#index.hasPages && hasJoinedAhead(run, next)) {
-          this.passed.push(Object.assign(next.entry, { lastTurnMs }));
+        const nextSince = reservations ? { atMs: nowMs, isTurn: true } : since;
+        if (next) this.#index.add({ ...pointerTo(queue, next, nextSince), wakeMs: 0 });
+        if (next && nextSince.isTurn && this.#index.hasPages && hasJoinedAhead(run, next)) {
+          this.passed.push(Object.assign(next.entry, { lastTurnMs: nextSince.atMs }));
         }
         return NEXT_TURN;
       }
@@ -229,12 +230,14 @@ export class Planner {
     }
   }
 
-  #contenderOf(run: WaitingRun, queue: string, ownOrderMs: number, nowMs: number): Contender {
+  #contenderOf(run: WaitingRun, pointer: Omit<QueuePointer, "wakeMs">, nowMs: number): Contender {
     const { job } = this.#backend;
     const waiters = run.charges.flatMap((charge) => liveWaiters(this.#store.stateOf(charge), nowMs));
-    const ownRank = { orderMs: ownOrderMs, positionMs: run.positionMs, turnId: run.turnId };
+    const ownRank = { orderMs: pointer.orderMs, positionMs: run.positionMs, turnId: run.turnId };
+    const orderMs = sharedOrderMs(ownRank, waiters);
+    const hasHadTurn = pointer.hasHadTurn || orderMs > pointer.orderMs;
     const maxOrderMs = job.has?.tenant ? this.#index.firstReady?.orderMs : undefined;
-    return { job: job.name, queue, ...ownRank, orderMs: sharedOrderMs(ownRank, waiters), maxOrderMs };
+    return { job: job.name, queue: pointer.queue, ...ownRank, orderMs, hasHadTurn, maxOrderMs };
   }
 
   #judge(run: WaitingRun, contender: Contender, nowMs: number): Decision {
@@ -308,12 +311,15 @@ function hasJoinedAhead(run: WaitingRun, next: WaitingRun): boolean {
 /** It differs from the permit's id, since release 0.2 frees the slots of that id for any second copy of a permit. */
 const slotOwnerOf = ({ entry }: WaitingRun): string => `+${entry.token}`;
 
-/** A queue's place in the index: its first run's arrival, or its last turn if that is later, less the run's head start. */
-export function pointerTo(queue: string, run: WaitingRun, lastTurnMs: number): Omit<QueuePointer, "wakeMs"> {
-  return {
-    queue,
-    orderMs: Math.max(run.positionMs, lastTurnMs - run.headStartMs),
-    first: run.position,
-    isCurrent: true,
-  };
+/** Since when a queue has waited for its turn: since its last one, or as far as is known since one of its runs arrived. */
+interface WaitingSince {
+  atMs: number;
+  isTurn: boolean;
+}
+
+/** A queue's place in the index: its first run's arrival, or `since` if that is later, less the run's head start. */
+export function pointerTo(queue: string, run: WaitingRun, since: WaitingSince): Omit<QueuePointer, "wakeMs"> {
+  const orderMs = Math.max(run.positionMs, since.atMs - run.headStartMs);
+  const hasHadTurn = since.isTurn && orderMs > run.positionMs;
+  return { queue, orderMs, hasHadTurn, first: run.position, isCurrent: true };
 }
