@@ -16,7 +16,7 @@ export interface Runtime {
   /** The same, with no repeats by the SDK, for a caller that must know whether a try may still be on its way. */
   dynamoOnce: { send(command: UpdateItemCommand, options?: TryOptions): Promise<UpdateItemCommandOutput> };
   sqs: SQSClient;
-  /** For the first try of a publish's requests. */
+  /** A shorter time limit, for the first try of a message's send or of a write through `writeOnce`. */
   firstTry?: TryOptions;
   wirings(): readonly Wiring[];
   clock: Clock;

@@ -113,7 +113,7 @@ export class Table {
     return written<Row>(this.#withRetries(() => this.#runtime.dynamo.send(this.#updateCommand(key, change, when))));
   }
 
-  /** As `update`, in a single try. `isFirst` gives it the shorter time limit of a publish's first try. */
+  /** As `update`, in a single try. `isFirst` gives it the shorter time limit, the runtime's `firstTry`. */
   tryUpdate<Row extends Stored>(key: TableKey, change: Change<Row>, when: Condition, isFirst = false) {
     const { dynamoOnce, firstTry } = this.#runtime;
     return written<Row>(dynamoOnce.send(this.#updateCommand(key, change, when), isFirst ? firstTry : undefined));
