@@ -31,7 +31,10 @@ export interface Written<Row> {
   isStored: boolean;
 }
 
-/** Applies a write at most once, and never after this function has resolved. */
+/**
+ * Applies a write, but not again once a run has claimed its token, and never after this function has resolved. If another
+ * write has replaced the token before any claim, a repeat is applied again, and so counts as the later of the two.
+ */
 export async function writeOnce<Row extends EventRow>(
   backend: Backend,
   key: TableKey,

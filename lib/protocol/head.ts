@@ -1,7 +1,7 @@
 // The writes to a head that need no lease, each with its condition. lease.ts has those of a run.
 //
-// The SDK repeats a write whose reply was lost, so any write may be applied twice. A write that sets the owner token
-// either asks for the epoch or the token that was read, or goes through `writeOnce`, so its second try fails.
+// The SDK repeats a write whose reply was lost, so any write may be applied twice. But none may put back the owner token
+// that a run has claimed. So a write that sets the token asks for the epoch that was read, or goes through `writeOnce`.
 import type { Backend } from "../aws/backend.js";
 import { above, all, any, atMost, type Change, type Condition, equals, missing, present } from "../aws/expression.js";
 import type { TableKey } from "../format/address.js";
@@ -181,9 +181,19 @@ export function endRetryWait({ table, runtime }: Backend, head: Head) {
 
 const CANCELLED = { lastOutcome: "cancelled" } as const;
 
+/**
+ * What a cancel removes when it leaves nothing waiting. That includes `claimedToken`, which kept a publisher's repeated
+ * write from putting the token back. The run under way would then see no newer event, and settle the head although one
+ * has come. So a fence takes its place.
+ */
+function emptiedByCancel({ claimedToken }: Head, nowMs: number): Partial<Head> {
+  return { ...clearedBy("cancel"), ...(claimedToken && fenceFor(claimedToken, nowMs)) };
+}
+
 /** Drops the event that was read from the head, and no later one. Returns undefined if the head has changed. */
 export function cancel(backend: Backend, head: Head, token: string) {
-  const dropped = { ...clearedBy("cancel"), ...CANCELLED, token, epoch: backend.runtime.newId() };
+  const { clock, newId } = backend.runtime;
+  const dropped = { ...emptiedByCancel(head, clock.now()), ...CANCELLED, token, epoch: newId() };
   // Only a consumer may end a lease. So a leased head goes on waiting, with no event, until a consumer settles it.
   const set =
     head.lease === undefined
@@ -207,14 +217,11 @@ export function recount({ table, job, runtime }: Backend, head: Head, removed: n
   const mayWaitForRetry = (head.dueAtMs ?? 0) < (head.runByMs ?? Infinity);
   const keepsWait = !isEmpty && rulesOf(job).keeps === "last" && mayWaitForRetry;
   // A set with no items left is due at once, because it takes a claim to settle it.
-  const emptied = isEmpty && { ...clearedBy("cancel"), lastAtMs: runtime.clock.now() };
+  const emptied = isEmpty && { ...emptiedByCancel(head, runtime.clock.now()), lastAtMs: runtime.clock.now() };
   // A run under way subtracts the count that it found when it ends.
   const add = { count: head.lease === undefined ? -Math.min(removed, head.count ?? 0) : 0 };
   // The new token keeps a run under way from storing the times that it has read.
   const times = keepsWait ? {} : { dueAtMs: undefined, ...emptied, token: epoch };
-  // Emptying the set removes `claimedToken`, so a publisher's repeated write could put that token back. The run under way
-  // would then see no newer event, and settle the set although new items wait. The fence makes that write fail.
-  const fence = isEmpty && head.claimedToken && fenceFor(head.claimedToken, runtime.clock.now());
-  const set = { ...obsoleteParking(head), ...times, ...fence, ...(removed > 0 && CANCELLED), epoch };
+  const set = { ...obsoleteParking(head), ...times, ...(removed > 0 && CANCELLED), epoch };
   return table.update<WaitingHead>(head, { set, add }, all(sameEpoch(head), isEmpty && equals("token", head.token)));
 }

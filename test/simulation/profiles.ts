@@ -420,6 +420,20 @@ const cancelled = scenario({
   faults: oneOf({ lateWrite: 0.25 }, { lostReply: 0.2, skew: 1 }),
 });
 
+/** A cancel and then another event during a long run, while the publisher of that run's event repeats its write. */
+const cancelledRuns = scenario({
+  ...uneventful,
+  jobs: fc.tuple(job({ kind: oneOf("debounce", "debounce", "batch"), maxWait: "never", ...unhindered })),
+  windowMs: 1000,
+  workMs: 8000,
+  keys: 1,
+  publishers: 100,
+  events: fc.tuple(closeEvents(1), closeEvents(50), event({ gap: oneOf(3, 4), poison: undefined, againMs: undefined })),
+  operations: fc.tuple(record({ action: "publisherCancel", after: 1, gap: 2.5 })),
+  sparesConsumers: true,
+  faults: oneOf({ lostReply: 0.3 }, { lostReply: 0.2, lateWrite: 0.1 }),
+});
+
 /** Flushes of one set whose writes land late, during the long run that their repeat has started. */
 const lateFlushes = scenario({
   ...uneventful,
@@ -751,6 +765,7 @@ export const PROFILES = {
   held,
   batches,
   cancelled,
+  cancelledRuns,
   timing,
   queued,
   flushed,
@@ -777,8 +792,8 @@ export const PROFILES = {
 // biome-ignore format: a table
 const WEIGHTS = {
   mixed: 65, crowded: 40, stragglers: 40, contended: 35, operated: 30, deadLetters: 30, policyChange: 44, upgrade: 60,
-  limits: 74, queued: 30, held: 25, batches: 30, cancelled: 30, timing: 95, flushed: 22, lateFlushes: 8, aborted: 15,
-  interrupted: 20, digests: 35, overdue: 5, throttled: 20, failing: 1, heavy: 1, large: 3,
+  limits: 74, queued: 30, held: 25, batches: 30, cancelled: 24, timing: 95, flushed: 22, lateFlushes: 8, aborted: 15,
+  interrupted: 20, cancelledRuns: 6, digests: 35, overdue: 5, throttled: 20, failing: 1, heavy: 1, large: 3,
   ranked: 40, tenants: 62, plans: 15, manyTenants: 3, redelivered: 25, ownIds: 15, outbox: 20,
   sharded: 24, resharded: 12, keyless: 8, reminders: 17, largeSharded: 1,
 };

@@ -37,6 +37,8 @@ export const SHORTCUTS = {
     ["protocol/fencing.ts", 'isRepeat && all(differs("claimedToken", token), lacks("ranTokens", token)),', ""]],
   "leaving no fence in a set's head for a flush that timed out": [1117, "lateFlushes", "lost",
     ["protocol/head.ts", "await writeOnce<Head>(backend, key, {\n    token: epoch,", "await (async ({ change, when }) => ({ row: await backend.table.update(key, change, when), isStored: true }))({"]],
+  "leaving no fence for the claimed token that a cancel removes": [16, "cancelledRuns", "lost",
+    ["protocol/head.ts", "...(claimedToken && fenceFor(claimedToken, nowMs))", ""]],
   "ignoring versions": [8, "mixed", "order",
     ["protocol/stored-event.ts", "if (!hasOrder(order)) return undefined;", "return undefined;"]],
   "forgetting a version with its token": [2, "mixed", "order",

@@ -1,8 +1,8 @@
-// A run settles its set if the head still has the token that it claimed. So no late write may put that token back.
+// A run settles its head if that still has the token that it claimed. So no late write may put that token back.
 import { cancel } from "debounce-for";
 import { flush } from "debounce-for/admin";
 import { expect, test } from "vitest";
-import { timeOutOneTry } from "../support/faults.js";
+import { isWrite, timeOutOneTry } from "../support/faults.js";
 import { takes, timeline } from "../support/timeline.js";
 import { errorNamed, finish, isHeadWrite } from "./steps.js";
 
@@ -37,4 +37,21 @@ test("a publish that is repeated after its set was claimed and emptied does not 
   await finish(t, publishing);
   await t.until(100);
   expect(t.handled()).toEqual(["a1", "b1", "c1"]);
+});
+
+test("a publish that is repeated after a cancel during its run does not hide an event that came meanwhile", async () => {
+  const t = await timeline({ debounce: { window: "10s" } }, takes("5s"));
+  await t.play("a1@0", 1);
+  t.faults.on(isWrite, (send) => send().then(() => Promise.reject(errorNamed("TimeoutError"))));
+  const stalled = t.faults.stall(isWrite);
+  const publishing = t.publish("a2");
+  await t.until(2);
+  const repeat = await stalled;
+  await t.until(12);
+  await cancel(t.job, "a");
+  await t.play("a3@13");
+  repeat();
+  await finish(t, publishing);
+  await t.until(100);
+  expect(t.handled()).toEqual(["a2", "a3"]);
 });
