@@ -39,9 +39,11 @@ function standsFor(job, { event: other, start, until }, event, skewMs) {
   return until > event.start && (event.outcome !== "accepted" || job.forMs !== undefined);
 }
 
+const mayBeInTwoShards = ({ hasMovedBy }, a, b) => hasMovedBy(a, Infinity) || hasMovedBy(b, Infinity);
+
 /** Between two shards, the publishers' clocks decide whether an event with no version has superseded a dead letter. */
-const mayLookNewer = ({ hasMovedBy, skewMs }, other, event) =>
-  hasMovedBy(event, Infinity) && !event.settings.isVersioned && other.endMs + skewMs >= event.startMs;
+const mayLookNewer = (facts, other, event) =>
+  mayBeInTwoShards(facts, other, event) && !event.settings.isVersioned && other.endMs + facts.skewMs >= event.startMs;
 
 /** Returns a function that tells whether an event is accounted for. A dead letter that was redriven no longer counts. */
 function accountsOf(facts) {
@@ -54,7 +56,7 @@ function accountsOf(facts) {
       if (outcome.event === event) return !outcome.isRedriven;
       if (wasRedriven && policies[0].kind === "unique" && !cameBefore(outcome.event, event)) return true;
       // Across policies or shards, either of two equal versions may be kept.
-      const hasTwoRows = facts.isChanged(event.job) || facts.hasMovedBy(event, Infinity);
+      const hasTwoRows = facts.isChanged(event.job) || mayBeInTwoShards(facts, outcome.event, event);
       const isTie = hasTwoRows && policies[0].isVersioned && outcome.event.rank === event.rank;
       if (isTie && outcome.start > event.start) return true;
       if (wasRedriven && mayLookNewer(facts, outcome.event, event) && outcome.start > event.start) return true;

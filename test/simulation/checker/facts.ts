@@ -73,8 +73,9 @@ export function factsOf(history) {
     isChanged,
     /** Whether a deploy had begun to change the job's policy by that time. */
     isChangedBy: (job, atMs) => isChanged(job) && atMs >= deployedAtMs,
-    /** Whether a deploy of another number of shards had begun to move the event's key to another shard by that time. */
-    hasMovedBy: (event, atMs) => changesShard(event) && atMs >= deployedAtMs,
+    /** Whether by that time a deploy had begun to move the event's key, and the event may be in the key's former shard. */
+    hasMovedBy: (event, atMs) =>
+      changesShard(event) && atMs >= deployedAtMs && event.startMs <= deployedAtMs + scenario.deploy.sideBySideMs,
     /** Whether such a deploy had begun to move a key into or out of the run's shard when the run started. */
     isInChangedShard: (run) => shardsOfMovedKeys.has(keyOf(run)) && run.startMs >= deployedAtMs,
     /** A time as the story of a replay shows it. */

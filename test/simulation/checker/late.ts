@@ -107,25 +107,12 @@ export function* promisedWaits(facts, run) {
     const againMs = process.release === facts.previousRelease ? windowMs : 0;
     yield span("a redrive", facts.redrivesBefore(run).length > 0 ? 0 : startMs, endMs + againMs);
   }
-  yield* waitsBehindOwnTimes(facts, run);
   for (const { paused, resumes } of pausesOf(facts, run).filter((each) => each.paused.start < run.start)) {
     yield span(
       "the pause",
       paused.startMs,
       highest(resumes, ({ endMs }) => endMs),
     );
-  }
-}
-
-/** In an ordered batch, a consumer of release 0.2 makes every event wait behind an earlier one whose time has not come. */
-function* waitsBehindOwnTimes(facts, run) {
-  if (run.settings.kind !== "list") return;
-  for (const timed of arrivedBy(facts, run).filter(hasTime)) {
-    const isAhead = run.events.some((event) => event !== timed && event.end > timed.start);
-    if (!isAhead || !facts.metPreviousRelease(run, timed.startMs)) continue;
-    const takenMs = lowest(facts.runsOf(timed), ({ startMs }) => startMs);
-    const untilMs = Math.min(ownDueMs(timed, timed.endMs, 0), takenMs);
-    yield span(`the time of event ${timed.id}, beside release 0.2`, timed.startMs, untilMs);
   }
 }
 
@@ -271,7 +258,7 @@ export function* faultSpans(facts, run) {
     if (isDispatcher && facts.isChangedBy(process.job, bornMs) && bucketsOf(run.settings).some(hasLeftBucket)) {
       yield recovery("a deploy took another job out of its bucket", bornMs, process.diedAtMs);
     }
-    // A process that dies while it probes for a crash spends an attempt, wherever it had got to.
+    // A process that dies while it runs events alone after a crash spends an attempt, wherever it had got to.
     // In an ordered batch that may be the attempt of an event ahead of the run, which the next run of the group shows.
     const next = run.settings.kind === "list" && facts.runsBefore(run).find((each) => each.process.born > process.born);
     const attempt = Math.max(run.attempt, next?.attempt ?? 1);
@@ -318,6 +305,26 @@ export function* faultSpans(facts, run) {
         event.endMs + wastedMs,
       );
     }
+  }
+  if (run.settings.kind === "list") yield* waitsBehindOwnTimes(facts, run);
+}
+
+/** In an ordered batch, a consumer of release 0.2 makes events wait behind an earlier one whose time has not come. */
+function* waitsBehindOwnTimes(facts, run) {
+  const isBeforeRun = (timed) => run.events.every(({ end }) => end > timed.start);
+  for (const timed of arrivedBy(facts, run).filter(hasTime).filter(isBeforeRun)) {
+    const oldConsumers = facts.invocations.filter(
+      ({ release, written, silent }) =>
+        release === facts.previousRelease && written.has(keyPlace(run)) && silent > timed.start,
+    );
+    if (oldConsumers.length === 0) continue;
+    const isLastWord = ({ isDone, start }) => isDone && start > highest(oldConsumers, ({ silent }) => silent);
+    const untilMs = Math.min(
+      ownDueMs(timed, timed.endMs, 0),
+      lowest(facts.runsOf(timed), ({ startMs }) => startMs),
+      lowest(facts.operationsOn("flush", run).filter(isLastWord), ({ endMs }) => endMs),
+    );
+    yield span("release 0.2 kept it behind an earlier event's own time", timed.startMs, untilMs);
   }
 }
 

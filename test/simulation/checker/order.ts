@@ -30,13 +30,14 @@ function judgeNewest(facts, { event: a, run: earlier }, { event: b, run }) {
   if (isChangedBy(a.job, run.startMs) && !(isByRank && keepsVersions && isSamePolicy(earlier.settings, run.settings))) {
     return POLICY_CHANGED;
   }
+  const hasMoved = [a, b].some((event) => facts.hasMovedBy(event, run.startMs));
   if (isByRank) {
     if (run.startMs - a.startMs >= REMEMBERED_MS - skewMs) return excuse("a version is remembered for 14 days");
     if (mayHaveShortenedTtl(facts, run, b)) return PREVIOUS_RELEASE;
-    if (facts.hasMovedBy(a, run.startMs) && !wasRememberedFor(facts, earlier, a, run)) return UNFINISHED_MOVE;
+    if (hasMoved && !wasRememberedFor(facts, earlier, a, run)) return UNFINISHED_MOVE;
     return b.rank < a.rank ? goneBack : KEPT;
   }
-  if (facts.hasMovedBy(a, run.startMs)) return KEY_MOVED;
+  if (hasMoved) return KEY_MOVED;
   if (!b.isAcked) return excuse("its publish failed");
   return cameBefore(b, a) ? goneBack : KEPT;
 }
