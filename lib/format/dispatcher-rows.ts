@@ -60,8 +60,6 @@ export interface Pointer {
   group?: string;
   /** The order of the queue's first run. */
   orderMs: number;
-  /** The queue's tenant has had a turn while that run waited. */
-  hasHadTurn?: boolean;
   /** The queue's first run cannot start before this time, so no round reads it sooner. */
   wakeMs: number;
   /** The position of that run's entry. Once the entry has gone, the queue has a newer pointer, and this one is stale. */
@@ -70,32 +68,22 @@ export interface Pointer {
   isCurrent?: boolean;
 }
 
-type StoredPointer = [
-  queue: string,
-  group: string,
-  orderMs: number,
-  wakeMs: number,
-  first: string,
-  isCurrent: number,
-  hasHadTurn?: number,
-];
+type StoredPointer = [queue: string, group: string, orderMs: number, wakeMs: number, first: string, isCurrent: number];
 
 export function encodePointers(pointers: Pointer[]): string {
-  const stored = pointers.map((pointer): StoredPointer => {
-    const { queue = "", group = "", orderMs, wakeMs, first = "", isCurrent, hasHadTurn } = pointer;
-    return [queue, group, orderMs, wakeMs, first, isCurrent ? 1 : 0, hasHadTurn ? 1 : 0];
+  const stored = pointers.map(({ queue = "", group = "", orderMs, wakeMs, first = "", isCurrent }): StoredPointer => {
+    return [queue, group, orderMs, wakeMs, first, isCurrent ? 1 : 0];
   });
   return JSON.stringify(stored);
 }
 
 export function decodePointers(json = "[]"): Pointer[] {
-  return JSON.parse(json).map(([queue, group, orderMs, wakeMs, first, isCurrent, hasHadTurn]: StoredPointer) => ({
+  return JSON.parse(json).map(([queue, group, orderMs, wakeMs, first, isCurrent]: StoredPointer) => ({
     queue: queue || undefined,
     group: group || undefined,
     orderMs,
     wakeMs,
     first: first || undefined,
     isCurrent: isCurrent === 1,
-    hasHadTurn: hasHadTurn === 1,
   }));
 }

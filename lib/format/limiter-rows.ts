@@ -76,8 +76,6 @@ export interface Rank {
   positionMs: number;
   /** Runs with the same tenant and head start have the same id, whatever their job. They share their turns. */
   turnId: string;
-  /** The tenant has had a turn while the run waited. An `orderMs` after `positionMs` can also be a later run's arrival. */
-  hasHadTurn?: boolean;
   /** The order of the job's next run. The tenant's turns in other jobs must not put that run back too. */
   maxOrderMs?: number;
 }
@@ -102,6 +100,9 @@ export interface Waiter extends Rank {
   isOfOldQueue?: boolean;
 }
 
+/** A tenant's last turn at a limit that jobs share. */
+export type Turn = Pick<Rank, "turnId" | "orderMs">;
+
 /** The size that a `limit` function returned for the event that arrived at `atMs`. */
 export interface EventSize {
   size: number;
@@ -113,6 +114,8 @@ export interface LimitState {
   reservations: Reservation[];
   /** At most one for each job. */
   waiters: Waiter[];
+  /** The oldest first. Release 0.2 drops them when it writes the row. */
+  turns: Turn[];
   /** From the tenant's newest event, if the limit follows the event. */
   eventSize?: EventSize;
   /** The end of a hold that release 0.2 has put on the limit. */
@@ -125,7 +128,7 @@ interface StoredWaiter {
   line: string;
   cost: number;
   dueAtMs: number;
-  /** Release 0.2 has none of this. `flags` has "e" for `waitsElsewhere`, "g" for `hasGroup` and "t" for `hasHadTurn`. */
+  /** Release 0.2 has none of this. `flags` has "e" for `waitsElsewhere` and "g" for `hasGroup`. */
   run?: [
     queue: string,
     orderMs: number,
@@ -141,15 +144,17 @@ interface StoredWaiter {
 interface StoredLimitState extends Pick<LimitState, "eventSize" | "heldUntilMs"> {
   bookings?: [untilMs: number, cost: number, ownerId?: string][];
   waiters?: StoredWaiter[];
+  turns?: [turnId: string, orderMs: number][];
   /** Format 1 has these in place of `bookings`: a lock's owner, or a rate's starts. */
   holder?: { id: string; untilMs: number };
   starts?: [atMs: number, count: number][];
 }
 
-export function encodeLimitState({ reservations, waiters, eventSize, heldUntilMs }: LimitState): string {
+export function encodeLimitState({ reservations, waiters, turns, eventSize, heldUntilMs }: LimitState): string {
   const stored: StoredLimitState = {
     bookings: reservations.map(({ untilMs, cost, ownerId }) => (ownerId ? [untilMs, cost, ownerId] : [untilMs, cost])),
     waiters: waiters.map(encodeWaiter),
+    turns: turns.length > 0 ? turns.map(({ turnId, orderMs }) => [turnId, orderMs]) : undefined,
     eventSize,
     heldUntilMs,
   };
@@ -159,12 +164,13 @@ export function encodeLimitState({ reservations, waiters, eventSize, heldUntilMs
 /** `perMs` is the limit's span, which format 1 did not store. */
 export function decodeLimitState(json: string, perMs: number): LimitState {
   const stored: StoredLimitState = JSON.parse(json);
-  const { bookings = [], waiters = [], eventSize, heldUntilMs, holder, starts = [] } = stored;
+  const { bookings = [], waiters = [], turns = [], eventSize, heldUntilMs, holder, starts = [] } = stored;
   if (holder) bookings.push([holder.untilMs, 1, holder.id]);
   for (const [atMs, count] of starts) bookings.push([atMs + perMs, count]);
   return {
     reservations: bookings.map(([untilMs, cost, ownerId]) => ({ untilMs, cost, ownerId })),
     waiters: waiters.map(decodeWaiter),
+    turns: turns.map(([turnId, orderMs]) => ({ turnId, orderMs })),
     eventSize,
     heldUntilMs,
   };
@@ -173,7 +179,7 @@ export function decodeLimitState(json: string, perMs: number): LimitState {
 function encodeWaiter(waiter: Waiter): StoredWaiter {
   const { job, queue, cost, dueAtMs, orderMs, positionMs, turnId, fromMs, wakeBeforeMs, maxOrderMs = 0 } = waiter;
   if (waiter.isOfOldQueue) return { job, line: queue, cost, dueAtMs };
-  const flags = (waiter.waitsElsewhere ? "e" : "") + (waiter.hasGroup ? "g" : "") + (waiter.hasHadTurn ? "t" : "");
+  const flags = (waiter.waitsElsewhere ? "e" : "") + (waiter.hasGroup ? "g" : "");
   return {
     job,
     line: DISPATCHER,
@@ -195,7 +201,7 @@ function decodeWaiter({ job, line, cost, dueAtMs, run }: StoredWaiter): Waiter {
     "",
     0,
   ];
-  const rank = { orderMs, positionMs, turnId, hasHadTurn: flags.includes("t"), maxOrderMs: maxOrderMs || undefined };
+  const rank = { orderMs, positionMs, turnId, maxOrderMs: maxOrderMs || undefined };
   const facts = {
     waitsElsewhere: flags.includes("e"),
     hasGroup: flags.includes("g"),

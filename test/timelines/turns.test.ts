@@ -46,6 +46,41 @@ test("a tenant's arrival in another job is no turn, although a later run has ann
   await t.expectSettled();
 });
 
+describe("two tenants with a backlog, in jobs that share a bucket,", () => {
+  /** The tenants in the order of their starts, once the limit has been used up and both wait. */
+  async function startsOf(limit, backlogs, { skip, count }) {
+    const t = await timelineOf({ x: { tenant, ...limit }, y: { tenant, ...limit } }, takes("10s"));
+    for (const [index, [name, jobName]] of backlogs.entries()) {
+      const events = eventsFor(name, skip + count).map((event) => ({ ...event, id: jobName + event.id }));
+      await t.until(2 * index);
+      await publishAll(t, events, t.jobs[jobName === "x" ? 0 : 1]);
+    }
+    while (t.calls.length < skip + count) await t.travel("10s");
+    const tenants = t.calls.map(({ input }) => input.tenant);
+    return tenants.slice(skip, skip + count).join("");
+  }
+
+  test.each([
+    ["a slow rate", { rateLimit: { limit: 6, per: "1m", bucket: "pool" } }],
+    ["a fast rate", { rateLimit: { limit: 6, per: "2s", bucket: "pool" } }],
+    ["slots", { concurrency: { limit: 6, bucket: "pool" } }],
+  ])("get even shares of %s whose capacity comes back all at once", async (_name, limit) => {
+    const starts = await startsOf(limit, ["Ax", "By"], { skip: 24, count: 12 });
+    expect(starts.match(/B/g)).toHaveLength(6);
+  });
+
+  test("get even shares of such a rate although one of them waits in both jobs", async () => {
+    const limit = { rateLimit: { limit: 6, per: "1m", bucket: "pool" } };
+    const starts = await startsOf(limit, ["Ax", "Ay", "Bx"], { skip: 12, count: 12 });
+    expect(starts.match(/B/g)).toHaveLength(6);
+  });
+
+  test("alternate although one of them waits in both jobs", async () => {
+    const limit = { rateLimit: { limit: 1, per: "10s", bucket: "pool" } };
+    expect(await startsOf(limit, ["Ax", "Ay", "Bx"], { skip: 2, count: 8 })).toBe("BABABABA");
+  });
+});
+
 describe("priority", () => {
   const priority = ({ headStart = "0s" }) => headStart;
   const rateLimit = { limit: 1, per: "10s" };

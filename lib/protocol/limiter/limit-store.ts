@@ -21,6 +21,7 @@ import { inParallel } from "../../support/collections.js";
 import { DebounceForError } from "../../support/errors.js";
 import { capacityAtMs, refund, reserve, slotOf } from "./capacity.js";
 import { type Charge, isSlots, type Limit, type LimitAt, widthOf } from "./limits.js";
+import { turnsToKeep } from "./turns.js";
 import { advanceFirstWaiter } from "./waiters.js";
 
 export interface Reserved {
@@ -140,10 +141,11 @@ export class LimitStore {
 
 /** A row's state, without what has ended. */
 function open(row: LimitRow | undefined, { perMs = 0 }: Limit, nowMs: number): LimitState {
-  const { reservations, waiters, eventSize, heldUntilMs = 0 } = decodeLimitState(row?.state ?? "{}", perMs);
+  const { reservations, waiters, turns, eventSize, heldUntilMs = 0 } = decodeLimitState(row?.state ?? "{}", perMs);
   return {
     reservations: reservations.filter(({ untilMs }) => untilMs > nowMs),
     waiters: waiters.filter(({ dueAtMs }) => dueAtMs + WAITER_MARGIN_MS > nowMs),
+    turns,
     eventSize,
     heldUntilMs: heldUntilMs > nowMs ? heldUntilMs : undefined,
   };
@@ -164,6 +166,7 @@ async function store(backend: Backend, { at, row: rowAsRead, edits }: Loaded): P
     for (const edit of edits) edit(state, { nowMs, lostRaces, mayBeStored });
     // Release 0.2 serves the waiters in the order of this list.
     state.waiters.sort((a, b) => a.orderMs - b.orderMs || a.positionMs - b.positionMs || a.job.localeCompare(b.job));
+    state.turns = turnsToKeep(state);
     woken = advanceFirstWaiter(state, at.limit, nowMs) ?? (mayBeStored ? woken : undefined);
     const encoded = encodeLimitState(state);
     if (encoded === before) return wake(backend, at, woken);

@@ -1,17 +1,13 @@
 // Who goes first at one row of a limit. Each job lists there its first run that waits for the row. All of it is pure.
-import type { LimitState, Rank, Waiter } from "../../format/limiter-rows.js";
+import type { LimitState, Rank, Turn, Waiter } from "../../format/limiter-rows.js";
 import { capacityAtMs, sizeOf } from "./capacity.js";
 import { isSlots, type Limit } from "./limits.js";
+import { BETWEEN_JOBS_MS, sharedOrderMs } from "./turns.js";
 
 /** A waiter whose dispatcher is this late can be passed. */
 export const TURN_MS = 5000;
 /** A round comes this long before a rate has capacity, so that its permits arrive in time. */
 export const DISPATCH_AHEAD_MS = 3000;
-/**
- * Between jobs, the order is kept to this many milliseconds. If it were exact, two jobs with a busy bucket would need
- * a round for each run.
- */
-const BETWEEN_JOBS_MS = 1000;
 
 /** The two ends of a waiter's `wakeBeforeMs`. */
 export const NO_WAKE = 0;
@@ -38,22 +34,16 @@ export function setWaiter(state: LimitState, job: string, waiter?: Waiter): void
   state.waiters = [...state.waiters.filter((other) => other !== own), ...(waiter ? [{ ...waiter }] : [])];
 }
 
-/**
- * A tenant's turn in one job counts in the others, so its runs are all ordered by the last turn that any of them shows.
- * Say that tenant A has a run in job 1 from second 0, and has just had a turn in job 2, at second 9. Its run in job 1 then
- * stands at 9. But if tenant B waits behind it in job 1 since second 4, it stands at 4, its `maxOrderMs`: the one waiter of
- * job 1 stands for B too, whom A's turn must not put back.
- */
-export function sharedOrderMs({ orderMs, turnId, maxOrderMs = Infinity }: Rank, others: Rank[]): number {
-  const hadTurn = others.filter((other) => other.turnId === turnId && other.hasHadTurn);
-  return Math.max(orderMs, Math.min(maxOrderMs, Math.max(...hadTurn.map((other) => other.orderMs))));
-}
-
-/** Negative if `a` is ahead of `b`, among all that want the row. */
-function compareRanks(a: Contender, b: Contender, all: Rank[]): number {
+/** Negative if `a` is ahead of `b`. */
+function compareRanks(a: Contender, b: Contender, turns: Turn[]): number {
   const unitMs = a.job === b.job ? 1 : BETWEEN_JOBS_MS;
-  const compare = (x: number, y: number) => Math.floor(x / unitMs) - Math.floor(y / unitMs);
-  return compare(sharedOrderMs(a, all), sharedOrderMs(b, all)) || compare(a.positionMs, b.positionMs);
+  const roundUp = (ms: number) => (Math.floor(ms / unitMs) + 1) * unitMs - 1;
+  // Only arrivals are rounded. If turns were, the older of two backlogs would win every tie, and take nearly all.
+  const orderOf = (rank: Rank) => {
+    const orderMs = sharedOrderMs(rank, turns);
+    return orderMs > rank.positionMs ? orderMs : roundUp(orderMs);
+  };
+  return orderOf(a) - orderOf(b) || roundUp(a.positionMs) - roundUp(b.positionMs);
 }
 
 /** The waiters that `run` must not pass. One of its own job wins a tie, or the two would displace each other for ever. */
@@ -61,8 +51,7 @@ export function waitersAhead(state: LimitState, run: Contender, nowMs: number): 
   const others = waitersInTheWay(state, run.job, nowMs).filter(
     ({ job, queue }) => job !== run.job || queue !== run.queue,
   );
-  const all = [...others, run];
-  return others.filter((other) => compareRanks(other, run, all) < (other.job === run.job ? 1 : 0));
+  return others.filter((other) => compareRanks(other, run, state.turns) < (other.job === run.job ? 1 : 0));
 }
 
 /** What the waiters ahead of a run mean for it. */
@@ -90,7 +79,7 @@ export function advanceFirstWaiter(state: LimitState, limit: Limit, nowMs: numbe
   const live = liveWaiters(state, nowMs);
   const present = live.filter(({ fromMs }) => fromMs <= nowMs);
   const withObstacles = (waiter: Waiter) => {
-    const ahead = present.filter((other) => compareRanks(other, waiter, present) < 0);
+    const ahead = present.filter((other) => compareRanks(other, waiter, state.turns) < 0);
     return { waiter, ...obstaclesOf(state, limit, waiter, ahead) };
   };
   const first = live

@@ -18,6 +18,7 @@ const LOST_ROUND = excuse("a fault may have cut short a round of its job's dispa
 const REFILED = excuse("its newer event brought another limit just as the starts were handed out");
 const DEARER = excuse("its event had replaced a cheaper one, for which its turn was reserved");
 const LATE_TURN = excuse("a fault had delayed the start of its tenant's last turn, which counts from its permit");
+const MANY_TENANTS = excuse("more tenants shared its bucket than the bucket's row keeps the turns of");
 const FAULT = excuse("a fault touched the run or its limit while it waited");
 
 const ownerOf = (run) => (hasTenants(run.settings) ? tenantOf(run) : "");
@@ -156,6 +157,40 @@ export function* turns(facts) {
     const verdict =
       most <= 1 ? KEPT : broken(`another tenant had ${most} starts while ${nameOf(run)} waited for its turn`);
     yield excuseOfWait(facts, wait) ?? (hasLostRound(facts, run) ? LOST_ROUND : verdict);
+  }
+  yield* turnsAcrossJobs(facts);
+}
+
+/** A limit's row keeps the last turns of this many tenants and head starts. */
+const REMEMBERED_TURNS = 12;
+
+/** How many runs in a row a tenant may start ahead of another job's tenant: a second of a rate, or half of the slots. */
+const longestTurnAt = ({ limit, perMs }) => Math.max(1, perMs ? (limit * BETWEEN_JOBS_MS) / perMs : limit / 2);
+
+/**
+ * A tenant's turn in one job counts in the other jobs of a bucket. A case is a run that was next for its tenant, and waited
+ * while other tenants started in another job. Each of those may have one turn, in whichever jobs it waits.
+ */
+function* turnsAcrossJobs(facts) {
+  const turnIdOf = (run) => `${ownerOf(run)} ${headStartOf(run)}`;
+  for (const wait of nextForTheirTenants(facts)) {
+    const { run, passing } = wait;
+    const shared = limitsOfRun(run).filter(isShared);
+    const isPeer = (other) =>
+      hasTenants(other.settings) &&
+      ownerOf(other) !== ownerOf(run) &&
+      headStartOf(other) <= headStartOf(run) &&
+      shared.every(({ name }) => namesOf(other).includes(name));
+    const peers = passing.filter(isPeer);
+    if (!hasTenants(run.settings) || peers.every(({ job }) => job === run.job)) continue;
+    const most = highest([...indexBy(peers, turnIdOf).values()], ({ length }) => length);
+    const reason = excuseOfWait(facts, wait);
+    if (reason) yield reason;
+    else if (facts.previousRelease) yield PREVIOUS_RELEASE;
+    else if (peers.some((other) => hasLostRound(facts, other))) yield LOST_ROUND;
+    else if (indexBy(facts.runs, turnIdOf).size > REMEMBERED_TURNS) yield MANY_TENANTS;
+    else if (most <= lowest(shared, longestTurnAt)) yield KEPT;
+    else yield broken(`another tenant had ${most} starts in the bucket while ${nameOf(run)} waited for its turn`);
   }
 }
 

@@ -82,7 +82,8 @@ export class Places {
     const listed = this.#waiterAt(charge);
     const ahead = waitersAhead(this.#store.stateOf(charge), contender, this.#backend.runtime.clock.now());
     if (listed && ahead.includes(listed)) return false;
-    if (listed && listed.queue !== contender.queue) this.#index.wakeQueueOf(listed);
+    if (listed && listed.queue !== contender.queue)
+      this.#index.wakeQueue({ queue: listed.queue, orderMs: listed.orderMs });
     this.setWaiter(charge, { ...contender, ...wait, cost: charge.cost, hasGroup: listed?.hasGroup ?? false });
     return true;
   }

@@ -10,20 +10,12 @@ import type { LimitStore, RunReservations } from "../limit-store.js";
 import { isSlots, jobWideRows, type LimitAt, limitsOf } from "../limits.js";
 import { MAX_PERMITS } from "../send-permits.js";
 import { type Blocked, startTimeOf } from "../start-time.js";
-import {
-  type Contender,
-  DISPATCH_AHEAD_MS,
-  liveWaiters,
-  NO_WAKE,
-  obstaclesOf,
-  sharedOrderMs,
-  TURN_MS,
-  waiterOf,
-  waitersAhead,
-} from "../waiters.js";
+import { sharedOrderMs } from "../turns.js";
+import { type Contender, DISPATCH_AHEAD_MS, NO_WAKE, obstaclesOf, TURN_MS, waiterOf } from "../waiters.js";
 import { Places } from "./places.js";
 import { groupOf, type QueueIndex, type QueuePointer } from "./queue-index.js";
 import type { QueueReader, WaitingRun } from "./queue-reader.js";
+import { SharedTurns } from "./shared-turns.js";
 
 /** A run that leaves its wait queue in this round. With no `reservations`, nothing is reserved for it. */
 export interface Served {
@@ -63,6 +55,7 @@ export class Planner {
   readonly #reader: QueueReader;
   readonly #holds: HoldsAsRead;
   readonly #places: Places;
+  readonly #turns: SharedTurns;
   /** A slot would idle during a lead, so a run that needs one is permitted for the moment at which it can start. */
   readonly #leadMs: number;
 
@@ -76,6 +69,7 @@ export class Planner {
     this.#reader = parts.reader;
     this.#holds = parts.holds;
     this.#places = new Places(backend, parts.store, parts.index);
+    this.#turns = new SharedTurns(backend.job.name, parts.store);
     const limits = limitsOf(backend.job);
     this.#leadMs = limits.length === 0 || limits.some(isSlots) ? 0 : LEAD_MS;
   }
@@ -110,7 +104,7 @@ export class Planner {
   /** Makes ready the queues that wait for this row of a limit. */
   wakeAt(row: LimitAt): void {
     const waiter = waiterOf(this.#store.stateOf(row), this.#backend.job.name);
-    if (waiter) this.#index.wakeQueueOf(waiter);
+    if (waiter) this.#index.wakeQueue({ queue: waiter.queue, orderMs: waiter.orderMs });
     else this.#index.wakeGroup(groupOf(row.pk));
   }
 
@@ -175,7 +169,7 @@ export class Planner {
     const { queue } = pointer;
     const [run, next] = await this.#reader.firstTwo(queue, (most) => this.#index.upcoming(most));
     if (!run || isStale(pointer, run)) return NEXT_TURN;
-    const afterLastTurn = pointerTo(queue, run, { atMs: run.entry.lastTurnMs ?? 0, isTurn: true });
+    const afterLastTurn = pointerTo(queue, run, run.entry.lastTurnMs ?? 0);
     if (run.entry.lastTurnMs !== undefined && pointer.orderMs < afterLastTurn.orderMs) {
       this.#index.add({ ...afterLastTurn, wakeMs: 0 });
       return NEXT_TURN;
@@ -184,13 +178,12 @@ export class Planner {
 
     const nowMs = runtime.clock.now();
     const ownOrderMs = Math.max(pointer.orderMs, run.positionMs);
-    const since = { atMs: ownOrderMs + run.headStartMs, isTurn: pointer.hasHadTurn ?? false };
-    const current = pointerTo(queue, run, since);
-    const contender = this.#contenderOf(run, current, nowMs);
+    const contender = this.#contenderOf(run, queue, ownOrderMs);
+    const current = { queue, orderMs: ownOrderMs, first: run.position, isCurrent: true };
     const { orderMs, maxOrderMs = Infinity } = contender;
     if (orderMs > Math.max(ownOrderMs, maxOrderMs)) {
       // The tenant has had a turn in another job since, so other tenants of this job go first.
-      this.#index.add({ ...current, orderMs, hasHadTurn: true, wakeMs: 0 });
+      this.#index.add({ ...current, orderMs, wakeMs: 0 });
       return NEXT_TURN;
     }
 
@@ -203,10 +196,12 @@ export class Planner {
         this.served.push({ run, reservations });
         this.#reader.markServed(queue);
         // A run that leaves with nothing reserved has not used its tenant's turn.
-        const nextSince = reservations ? { atMs: nowMs, isTurn: true } : since;
-        if (next) this.#index.add({ ...pointerTo(queue, next, nextSince), wakeMs: 0 });
-        if (next && nextSince.isTurn && this.#index.hasPages && hasJoinedAhead(run, next)) {
-          this.passed.push(Object.assign(next.entry, { lastTurnMs: nextSince.atMs }));
+        const lastTurnMs = reservations
+          ? this.#turns.record(run, reservations, next, nowMs)
+          : ownOrderMs + run.headStartMs;
+        if (next) this.#index.add({ ...pointerTo(queue, next, lastTurnMs), wakeMs: 0 });
+        if (next && this.#index.hasPages && hasJoinedAhead(run, next)) {
+          this.passed.push(Object.assign(next.entry, { lastTurnMs }));
         }
         return NEXT_TURN;
       }
@@ -230,14 +225,12 @@ export class Planner {
     }
   }
 
-  #contenderOf(run: WaitingRun, pointer: Omit<QueuePointer, "wakeMs">, nowMs: number): Contender {
+  #contenderOf(run: WaitingRun, queue: string, ownOrderMs: number): Contender {
     const { job } = this.#backend;
-    const waiters = run.charges.flatMap((charge) => liveWaiters(this.#store.stateOf(charge), nowMs));
-    const ownRank = { orderMs: pointer.orderMs, positionMs: run.positionMs, turnId: run.turnId };
-    const orderMs = sharedOrderMs(ownRank, waiters);
-    const hasHadTurn = pointer.hasHadTurn || orderMs > pointer.orderMs;
+    const turns = run.charges.flatMap((charge) => this.#store.stateOf(charge).turns);
+    const ownRank = { orderMs: ownOrderMs, positionMs: run.positionMs, turnId: run.turnId };
     const maxOrderMs = job.has?.tenant ? this.#index.firstReady?.orderMs : undefined;
-    return { job: job.name, queue: pointer.queue, ...ownRank, orderMs, hasHadTurn, maxOrderMs };
+    return { job: job.name, queue, ...ownRank, orderMs: sharedOrderMs(ownRank, turns), maxOrderMs };
   }
 
   #judge(run: WaitingRun, contender: Contender, nowMs: number): Decision {
@@ -261,7 +254,7 @@ export class Planner {
       // A round that died before it deleted the entry may have reserved a slot for it already.
       .filter(({ state }) => !slotOf(state, slotOwnerOf(run)))
       .map(({ charge, state }) => {
-        const ahead = waitersAhead(state, contender, nowMs);
+        const ahead = this.#turns.waitersAhead(charge, contender, nowMs);
         return { charge, state, ...obstaclesOf(state, charge.limit, { ...contender, cost: charge.cost }, ahead) };
       });
     return startTimeOf(needs, { nowMs, earliestMs: nowMs + this.#leadMs, latestMs: nowMs + MAX_AHEAD_MS });
@@ -311,15 +304,12 @@ function hasJoinedAhead(run: WaitingRun, next: WaitingRun): boolean {
 /** It differs from the permit's id, since release 0.2 frees the slots of that id for any second copy of a permit. */
 const slotOwnerOf = ({ entry }: WaitingRun): string => `+${entry.token}`;
 
-/** Since when a queue has waited for its turn: since its last one, or as far as is known since one of its runs arrived. */
-interface WaitingSince {
-  atMs: number;
-  isTurn: boolean;
-}
-
-/** A queue's place in the index: its first run's arrival, or `since` if that is later, less the run's head start. */
-export function pointerTo(queue: string, run: WaitingRun, since: WaitingSince): Omit<QueuePointer, "wakeMs"> {
-  const orderMs = Math.max(run.positionMs, since.atMs - run.headStartMs);
-  const hasHadTurn = since.isTurn && orderMs > run.positionMs;
-  return { queue, orderMs, hasHadTurn, first: run.position, isCurrent: true };
+/** A queue's place in the index: its first run's arrival, or its last turn if that is later, less the run's head start. */
+export function pointerTo(queue: string, run: WaitingRun, lastTurnMs: number): Omit<QueuePointer, "wakeMs"> {
+  return {
+    queue,
+    orderMs: Math.max(run.positionMs, lastTurnMs - run.headStartMs),
+    first: run.position,
+    isCurrent: true,
+  };
 }

@@ -24,7 +24,6 @@ import {
   type Pointer,
   SLEEP_PREFIX,
 } from "../../../format/dispatcher-rows.js";
-import type { Waiter } from "../../../format/limiter-rows.js";
 import { DISPATCHER_FORMAT, ttlAt } from "../../../format/rows.js";
 import { groupBy, inParallel } from "../../../support/collections.js";
 import { limitsOf } from "../limits.js";
@@ -106,13 +105,8 @@ export class QueueIndex {
   wakeQueue(pointer: Omit<QueuePointer, "wakeMs">): void {
     const { queue, first } = pointer;
     const isSame = (other: Pointer) => other.queue === queue && (first ? other.first === first : other.isCurrent);
-    const merged = [pointer, ...this.#remove(isSame)];
-    const orderMs = Math.min(...merged.map((each) => each.orderMs));
-    this.add({ ...pointer, orderMs, hasHadTurn: merged.some((each) => each.hasHadTurn), wakeMs: 0 });
-  }
-
-  wakeQueueOf({ queue, orderMs, hasHadTurn }: Waiter): void {
-    this.wakeQueue({ queue, orderMs, hasHadTurn });
+    const orderMs = Math.min(pointer.orderMs, ...this.#remove(isSame).map((other) => other.orderMs));
+    this.add({ ...pointer, orderMs, wakeMs: 0 });
   }
 
   wakeGroup(group: string): void {

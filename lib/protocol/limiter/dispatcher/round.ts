@@ -100,15 +100,15 @@ export async function playRound(backend: Backend, start: RoundStart): Promise<Ro
 }
 
 /**
- * A queue that is in the index already gets a second pointer. Whichever has its turn first makes the other stale. The
- * queue's last turn may be known only to a page, so the new pointer is no further ahead than the run that announced it.
+ * A queue that is in the index already gets a second pointer. Whichever has its turn first makes the other stale.
+ * The new pointer counts the queue as waiting since `sinceMs`, so that a busy tenant's new runs gain it no extra turn.
  */
 async function addAnnouncedQueues(index: QueueIndex, reader: QueueReader, announcements: Announcement[]) {
   await reader.read(announcements.flatMap(({ queue }) => queue ?? []));
   const pointers = [];
   for (const { queue, sinceMs = 0 } of announcements) {
     const [first] = queue === undefined ? [] : await reader.firstTwo(queue, () => []);
-    if (queue !== undefined && first) pointers.push(pointerTo(queue, first, { atMs: sinceMs, isTurn: false }));
+    if (queue !== undefined && first) pointers.push(pointerTo(queue, first, sinceMs));
   }
   for (const pointer of pointers.sort((a, b) => ((a.first ?? "") < (b.first ?? "") ? -1 : 1))) index.wakeQueue(pointer);
 }
