@@ -39,6 +39,13 @@ export interface RunReservations {
   reserved: Map<string, Reserved>;
   /** A reservation could not be stored, so the others need not be. */
   hasFailed?: boolean;
+  /** It failed because the winner of a race had taken the capacity. */
+  wasTaken?: boolean;
+}
+
+/** Whether others took the capacity that was planned for a run, so that the run has nothing reserved. */
+export function hasLostCapacity(reservations: RunReservations | undefined): boolean {
+  return reservations?.wasTaken === true && reservations.reserved.size === 0;
 }
 
 /** One try of storing a row's changes. */
@@ -107,6 +114,7 @@ export class LimitStore {
     this.edit(charge, (state, { nowMs, lostRaces }) => {
       const neededAtMs = isSlots(limit) ? nowMs : Math.max(nowMs, reservations.atMs);
       const fits = slotOf(state, wanted.ownerId) || capacityAtMs(state, limit, cost) <= neededAtMs;
+      reservations.wasTaken ||= !fits && lostRaces > 0 && !reservations.hasFailed;
       reservations.hasFailed ||= !fits || lostRaces >= reservations.maxLostRaces;
       if (reservations.hasFailed) reservations.reserved.delete(pk);
       else reservations.reserved.set(pk, { charge, reservation: reserve(state, limit, wanted) });

@@ -4,7 +4,7 @@ import type { Backend } from "../../../aws/backend.js";
 import type { Waiter } from "../../../format/limiter-rows.js";
 import { leaseMsOf } from "../../../job/limits.js";
 import type { LimitStore } from "../limit-store.js";
-import { type Charge, isSlots, type LimitAt, widthOf } from "../limits.js";
+import { type Charge, isSlots, jobWideRows, type LimitAt, widthOf } from "../limits.js";
 import type { Blocked } from "../start-time.js";
 import { ALWAYS_WAKE, type Contender, NO_WAKE, setWaiter, waiterOf, waitersAhead } from "../waiters.js";
 import { groupOf, type QueueIndex } from "./queue-index.js";
@@ -55,6 +55,23 @@ export class Places {
     const job = this.#backend.job.name;
     this.#store.edit(charge, (state) => Object.assign(waiterOf(state, job) ?? {}, { hasGroup: true }));
     return groupOf(charge.pk);
+  }
+
+  /**
+   * `findStaying` is asked at each try of the limit store's writes for the first run that has lost its capacity. That run is
+   * listed in the same write at the rows of the whole job, so that no other passes it before the next round.
+   */
+  keepFirstPlace(findStaying: () => { run: WaitingRun; contender: Contender } | undefined): void {
+    const { job } = this.#backend;
+    for (const row of jobWideRows(job)) {
+      this.#store.edit(row, (state, { nowMs }) => {
+        const staying = findStaying();
+        const charge = staying?.run.charges.find(({ pk }) => pk === row.pk);
+        if (!staying || !charge) return;
+        const wait = { fromMs: 0, dueAtMs: nowMs, wakeBeforeMs: NO_WAKE, waitsElsewhere: false, hasGroup: false };
+        setWaiter(state, job.name, { ...staying.contender, ...wait, cost: charge.cost });
+      });
+    }
   }
 
   /** Lets other runs pass at this row, and wakes the queues that were blocked behind the job's waiter. */

@@ -1,12 +1,12 @@
 // Decides which waiting runs get a permit, and for when. The wait queues have their turns in the order of the index, and
-// each turn is for a queue's first run. Nothing is stored here: the changes are in the index and in the limit store.
+// each turn is for a queue's first run. The plan changes the index and the limit store in memory, and `commit` stores the latter.
 import type { Backend } from "../../../aws/backend.js";
 import { KEY_QUEUE } from "../../../format/address.js";
 import type { HoldsAsRead, QueueEntry, Waiter } from "../../../format/limiter-rows.js";
 import { leaseMsOf } from "../../../job/limits.js";
 import { allowanceMs, capacityAtMs, reservationOf, sizeOf, slotOf } from "../capacity.js";
 import { type Hold, holdIdOf, longestHold, nextLookAtMs, scopesOfRun } from "../holds.js";
-import type { LimitStore, RunReservations } from "../limit-store.js";
+import { hasLostCapacity, type LimitStore, type RunReservations } from "../limit-store.js";
 import { isSlots, jobWideRows, type LimitAt, limitsOf } from "../limits.js";
 import { MAX_PERMITS } from "../send-permits.js";
 import { type Blocked, startTimeOf } from "../start-time.js";
@@ -21,6 +21,12 @@ import { SharedTurns } from "./shared-turns.js";
 export interface Served {
   run: WaitingRun;
   reservations?: RunReservations;
+}
+
+/** A run that the plan serves, with the place that it had. It goes back there if others take its capacity first. */
+interface Planned extends Served {
+  pointer: QueuePointer;
+  contender: Contender;
 }
 
 /** A permit of a job with no slots is for a time at least this far ahead, so that it arrives in time. */
@@ -46,9 +52,9 @@ type TurnEnd = typeof NEXT_TURN | { jobBlockedUntilMs: number };
 const NEXT_TURN = "next";
 
 export class Planner {
-  readonly served: Served[] = [];
   /** The entries that have been given a `lastTurnMs`. */
   readonly passed: QueueEntry[] = [];
+  readonly #planned: Planned[] = [];
   readonly #backend: Backend;
   readonly #store: LimitStore;
   readonly #index: QueueIndex;
@@ -99,6 +105,21 @@ export class Planner {
       this.#places.setWaiter(row, { ...waiter, dueAtMs: nowMs, wakeBeforeMs: NO_WAKE });
     }
     return nowMs;
+  }
+
+  /**
+   * Stores the plan's reservations. Another job, or a new run, may have taken some of the capacity since it was read.
+   * The runs that are left with none stay in their wait queues, first as before, and need another round.
+   */
+  async commit(): Promise<{ served: Served[]; mustPlanAgain: boolean }> {
+    const stays = ({ reservations }: Planned) => hasLostCapacity(reservations);
+    if (this.#planned.length > 0) this.#places.keepFirstPlace(() => this.#planned.find(stays));
+    await this.#store.commit();
+    for (const { pointer } of this.#planned.filter(stays).reverse()) {
+      this.#index.forget(pointer.queue);
+      this.#index.putBack(pointer);
+    }
+    return { served: this.#planned.filter((each) => !stays(each)), mustPlanAgain: this.#planned.some(stays) };
   }
 
   /** Makes ready the queues that wait for this row of a limit. */
@@ -193,7 +214,7 @@ export class Planner {
       case "release": {
         const reservations = decision.type === "start" ? this.#reserve(run, decision.atMs) : undefined;
         this.#places.leaveAll(run, queue);
-        this.served.push({ run, reservations });
+        this.#planned.push({ run, reservations, pointer: { ...current, wakeMs: 0 }, contender });
         this.#reader.markServed(queue);
         // A run that leaves with nothing reserved has not used its tenant's turn.
         const lastTurnMs = reservations

@@ -74,9 +74,9 @@ export async function playRound(backend: Backend, start: RoundStart): Promise<Ro
     if (!isEmpty && hold.reason === "paused") await waitForResume(backend);
   }
 
-  await store.commit();
-  const toPermit = planner.served.filter(({ run }) => !run.entry.hasLeft);
-  const permitted = toPermit.map((served) => ({ entry: served.run.entry, permit: permitOf(backend, served) }));
+  const { served, mustPlanAgain } = await planner.commit();
+  const toPermit = served.filter(({ run }) => !run.entry.hasLeft);
+  const permitted = toPermit.map((each) => ({ entry: each.run.entry, permit: permitOf(backend, each) }));
   await sendPermits(backend, await withoutUnwanted(backend, permitted));
 
   // A pointer from a page is stale once its entry has gone, so the pointer that follows it must be stored first.
@@ -85,7 +85,7 @@ export async function playRound(backend: Backend, start: RoundStart): Promise<Ro
   await Promise.all([
     deleteEntries(
       backend,
-      planner.served.map(({ run }) => run.entry),
+      served.map(({ run }) => run.entry),
     ),
     inParallel(planner.passed, (entry) =>
       table.update<QueueEntry>(entry, { set: { lastTurnMs: entry.lastTurnMs } }, equals("token", entry.token)),
@@ -94,7 +94,7 @@ export async function playRound(backend: Backend, start: RoundStart): Promise<Ro
   ]);
   return {
     index: stored,
-    dueAtMs: moreAnnounced ? 0 : dueAtMs,
+    dueAtMs: moreAnnounced || mustPlanAgain ? 0 : dueAtMs,
     cleanUp: () => inParallel(announcements, (each) => table.delete(each, equals("token", each.token))),
   };
 }
