@@ -38,7 +38,8 @@ export async function followTimer(
     const nowMs = runtime.clock.now();
     const isAllowed = placement === "alone" || (placement === "shared" && !(head && hasCrashed(head)));
     const canRunHere = isAllowed && hasTimeToRun(invocation);
-    const decision = decide(stateOf(rulesOf(job), head, nowMs), message, { nowMs, canRunHere, canSchedule: true });
+    const circumstances = { nowMs, canRunHere, isExcluded: placement === "excluded", canSchedule: true };
+    const decision = decide(stateOf(rulesOf(job), head, nowMs), message, circumstances);
 
     switch (decision.type) {
       case "drop":

@@ -33,6 +33,8 @@ export interface Circumstances {
   nowMs: number;
   /** False if the invocation has too little time left for a run, or is kept for a run that must be alone. */
   canRunHere: boolean;
+  /** The invocation is kept for such a run. The message then comes again at once, and cannot spin, since that run goes ahead. */
+  isExcluded?: boolean;
   /** Whether this head may wait among the scheduled runs. */
   canSchedule: boolean;
 }
@@ -50,7 +52,7 @@ const SOON_MS = 1000;
  * finds the head due runs the event that is in the head by then, which is the newest.
  */
 export function decide(state: State, message: TimerIdentity & TimerOrPermit, when: Circumstances): Decision {
-  const { nowMs, canRunHere, canSchedule } = when;
+  const { nowMs, canRunHere, isExcluded, canSchedule } = when;
   if (state.name === "settled") return { type: "drop", reason: "nothing waits" };
   const { head, runnableAtMs } = state;
 
@@ -62,7 +64,8 @@ export function decide(state: State, message: TimerIdentity & TimerOrPermit, whe
     return { type: "confirmParking", head, parking: state.parking };
   }
   if (canRunHere) return { type: "claim", head };
-  return { type: "resend", head, atMs: nextTryAtMs(message, nowMs), forgetsRecord: false, records: false };
+  const atMs = isExcluded ? nowMs : nextTryAtMs(message, nowMs);
+  return { type: "resend", head, atMs, forgetsRecord: false, records: false };
 }
 
 /**

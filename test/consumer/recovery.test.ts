@@ -47,6 +47,14 @@ test.each([1, 2, 3])("later events do not wait out another's backoff if write %i
   expect(new Set(t.handled())).toEqual(new Set(["a1", "a2", "a3"]));
 });
 
+test("the runs of one crashed invocation are each tried again alone, with no delay between them", async () => {
+  const crashesAll = (_event, _run, t) => t.seconds() < 10 && t.sleep("1s").then(t.crash);
+  const t = await timeline({ debounce }, crashesAll);
+  await publishAll(t, distinct(8));
+  await t.until(200);
+  expect(t.calls.map(({ at }) => at)).toEqual([...times(8, () => 5), ...times(8, () => 60)]);
+});
+
 describe("a batch", () => {
   const batch = { window: "5s", maxSize: 50 };
 
