@@ -3,7 +3,7 @@ import { pause } from "debounce-for/admin";
 import { expect, test } from "vitest";
 import { isWrite, sends } from "../support/faults.js";
 import { timeline, timelineOf } from "../support/timeline.js";
-import { keyIn, play } from "./steps.js";
+import { expectRan, keyIn, play } from "./steps.js";
 
 const isEntryWrite = (request) => isWrite(request) && keyIn(request).sk.startsWith("run#");
 const isQueueTimer = sends('"keyId":"!');
@@ -27,6 +27,21 @@ test("…and if the run is cancelled", async () => {
   await play(t, "a1@0,delay=48h -a@1000", 2000);
   expect([await rowsWithoutTtl(t), t.faults.pending()]).toEqual([[], 0]);
   expect(await cancel(t.job, "a")).toMatchObject({ cancelled: 0 });
+});
+
+test("a copy of the run's timer that comes just before the entry does not cost the run its start at a rate", async () => {
+  const t = await timeline({ rateLimit: { limit: 1, per: "30s" } });
+  // The run's permit will be on its way, and its entry gone, 8 s after the copy.
+  await t.play("a1@0", 21.5);
+  await t.publish("b1");
+  const { MessageBody: timer } = t.sent().at(-1);
+  t.faults.on(isEntryWrite, (send) => {
+    t.deliver([timer]);
+    return t.sleep("20ms").then(() => send());
+  });
+  await t.until(100);
+  expectRan(t, "a1@0 b1@30");
+  await t.expectSettled();
 });
 
 test("a hold on a concurrency limit ends on time, although the slot's lease would have lasted longer", async () => {

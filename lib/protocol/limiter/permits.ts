@@ -3,6 +3,7 @@ import type { Backend } from "../../aws/backend.js";
 import { noteStep } from "../../aws/steps.js";
 import { asTimer, type HeadMessage, type Permit } from "../../format/messages.js";
 import type { Head, Parking, WaitingHead } from "../../format/rows.js";
+import { sleep } from "../../support/clock.js";
 import { park, unpark } from "../head.js";
 import { dueRulesAt, isLeased, stateOf } from "../state.js";
 import { MAX_FOLLOW_TRIES, resend } from "../timers.js";
@@ -15,6 +16,8 @@ import { ensureServedIfQueued, joinQueue, leaveQueue } from "./wait-queue.js";
  * wait begins, and its run must start within 30 s.
  */
 const PERMIT_DELIVERY_MS = 8000;
+/** A consumer that has parked a head writes its entry within this time, unless a fault holds it up. */
+const ENTRY_WRITE_MS = 200;
 /** The `atMs` of a permit that `confirmParking` has made, and no dispatcher. */
 const SELF_ISSUED = 0;
 
@@ -82,7 +85,8 @@ export function isRunningWith({ runtime }: Backend, head: Head | undefined, { id
 /**
  * For a timer that finds its head parked. If the run has its entry in the wait queue, the timer is not needed. If not,
  * either a permit is on its way, or the consumer that parked the head died before it wrote the entry. So the timer
- * comes again, as a permit that has reserved nothing.
+ * comes again, as a permit that has reserved nothing. That is a last resort, since it can come just ahead of a real permit
+ * and waste its start. So it first allows for an entry that is being written at this moment.
  */
 export async function confirmParking(
   backend: Backend,
@@ -90,12 +94,14 @@ export async function confirmParking(
   head: Head,
   parking: Parking,
 ): Promise<void> {
-  if (await ensureServedIfQueued(backend, parking)) {
+  const { clock } = backend.runtime;
+  const isQueued = () => ensureServedIfQueued(backend, parking);
+  if ((await isQueued()) || (await sleep(clock, ENTRY_WRITE_MS).then(isQueued))) {
     noteStep(backend, message, { type: "timer-dropped", reason: "superseded" });
     return;
   }
   const permit = { id: parking.id, atMs: SELF_ISSUED };
-  const atMs = backend.runtime.clock.now() + PERMIT_DELIVERY_MS;
+  const atMs = clock.now() + PERMIT_DELIVERY_MS;
   await resend(backend, { ...asTimer(message), type: "permit", permit }, head, atMs);
 }
 
