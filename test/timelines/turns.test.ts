@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { isWrite, sends, writes } from "../support/faults.js";
+import { writes } from "../support/faults.js";
 import { busiestSpan, takes, timeline, timelineOf } from "../support/timeline.js";
-import { publishAll, startOf } from "./steps.js";
+import { expectRan, publishAll, startOf } from "./steps.js";
 import { eventsFor, eventsForTenants, publishAt, tenant } from "./tenant-steps.js";
 
 test.each([
@@ -121,28 +121,20 @@ describe("priority", () => {
   });
 });
 
-const writesTurns = (request) =>
-  isWrite(request) && JSON.stringify(request.ExpressionAttributeValues).includes("turns");
-
-test("a run keeps its place when another job takes the slot that its round had planned for it", async () => {
-  const options = { tenant, priority: ({ headStart = "0s" }) => headStart, concurrency: { limit: 2, bucket: "pool" } };
-  const t = await timelineOf({ x: options, y: options }, takes("10s"));
-  const [x, y] = t.jobs;
-  await publishAt(t, 0, { id: "running1", tenant: "r" }, x);
-  await publishAt(t, 3, { id: "later1", tenant: "r" }, x);
-  await publishAt(t, 4, { id: "first1", tenant: "a" }, x);
+test.each([
+  ["concurrency", {}],
+  ["rateLimit", { per: "10s" }],
+])("two jobs do not wait for each other at two buckets of %s, after a turn in only one", async (option, span) => {
+  const [p, q] = ["p", "q"].map((bucket) => ({ limit: 1, bucket, ...span }));
+  const needsBoth = { tenant, [option]: [p, q] };
+  const t = await timelineOf({ x: needsBoth, y: needsBoth, z: { tenant, [option]: p } }, takes("10s"));
+  const [x, y, z] = t.jobs;
+  await publishAt(t, 0, { id: "running1", tenant: "r" }, z);
+  // The turn of "a" in the job z puts its run in x behind that of "b", which only the row of "p" can know.
+  await publishAt(t, 2, { id: "first1", tenant: "a" }, z);
+  await publishAt(t, 4, { id: "third1", tenant: "a" }, x);
   await publishAt(t, 6, { id: "second1", tenant: "b" }, y);
-  await publishAt(t, 8, { id: "third1", tenant: "c" }, x);
-  await t.until(9);
-  const stalled = t.faults.stall(writesTurns);
-  await publishAt(t, 10.5, { id: "urgent1", tenant: "u", headStart: "1m" }, y);
-  await t.until(12);
-  // The other slot is free at 13 s, before a permit of that round could have brought its run back to the wait queue.
-  const slowPermit = t.faults.stall(sends('"ticket"'));
-  (await stalled)();
-  await t.until(14);
-  (await slowPermit)();
-  await t.until(100);
-  expect(t.handled()).toEqual(["running1", "later1", "urgent1", "first1", "second1", "third1"]);
+  await t.until(200);
+  expectRan(t, "z:running1@0 z:first1@10 y:second1@20 x:third1@30");
   await t.expectSettled();
 });

@@ -74,6 +74,14 @@ export function obstaclesOf(
   return { ahead: ahead.filter((waiter) => !passable.includes(waiter)), keptCost };
 }
 
+/**
+ * A turn puts a waiter back only in the rows that record it. In another row the waiter can still be ahead of the very run that
+ * it waits for here, and then neither would be woken. So it is woken, and its round lists it with the new order in all rows.
+ */
+function mayWaitInCircle(waiter: Waiter, ahead: Waiter[], turns: Turn[]): boolean {
+  return sharedOrderMs(waiter, turns) > waiter.orderMs && ahead.some(({ waitsElsewhere }) => waitsElsewhere);
+}
+
 /** If the row has capacity for its first waiter sooner than that expects, makes the waiter due for it, and returns it. */
 export function advanceFirstWaiter(state: LimitState, limit: Limit, nowMs: number): Waiter | undefined {
   const live = liveWaiters(state, nowMs);
@@ -82,11 +90,12 @@ export function advanceFirstWaiter(state: LimitState, limit: Limit, nowMs: numbe
     const ahead = present.filter((other) => compareRanks(other, waiter, state.turns) < 0);
     return { waiter, ...obstaclesOf(state, limit, waiter, ahead) };
   };
-  const first = live
+  const waitsFromMs = ({ fromMs }: Waiter) => Math.max(nowMs, fromMs);
+  const [first] = live
     .filter(({ wakeBeforeMs }) => wakeBeforeMs !== NO_WAKE)
-    .sort((a, b) => Math.max(nowMs, a.fromMs) - Math.max(nowMs, b.fromMs))
     .map(withObstacles)
-    .find(({ ahead }) => ahead.length === 0);
+    .filter(({ waiter, ahead }) => ahead.length === 0 || mayWaitInCircle(waiter, ahead, state.turns))
+    .sort((a, b) => waitsFromMs(a.waiter) - waitsFromMs(b.waiter) || a.ahead.length - b.ahead.length);
   if (!first) return undefined;
   const { waiter, keptCost } = first;
   const cost = waiter.cost + keptCost;
