@@ -163,11 +163,13 @@ export const SHORTCUTS = {
   "passing the earlier run of another job": [12, "ranked", "fifo|priority",
     ["protocol/limiter/waiters.ts", "waiter.job === job || waiter.fromMs <= nowMs", "waiter.job === job"]],
   "letting a run out of its wait queue although its capacity was taken": [131000593, "ranked", "priority",
-    ["protocol/limiter/limit-store.ts", "reservations?.wasTaken === true && reservations.reserved.size === 0", "false"]],
+    ["protocol/limiter/limit-store.ts", "if (thisTry.hasOvertakenRun) reservations.overtakenAt = pk;", ""]],
   "giving a turn to a stale pointer": [6, "manyTenants", "turns",
     ["protocol/limiter/dispatcher/planner.ts", "if (!run || isStale(pointer, run))", "if (!run)"]],
-  "delaying a permit that cannot be used beside a crashed run": [219, "manyTenants", "late",
-    ["protocol/decide.ts", "hasReservation ? nowMs : nowMs + SOON_MS", "nowMs + SOON_MS"]],
+  "delaying a message that cannot be used beside a crashed run": [141200059, "limits", "late",
+    ["protocol/decide.ts", "isExcluded ? nowMs : nextTryAtMs(message, nowMs)", "nextTryAtMs(message, nowMs)"]],
+  "taking an entry that is being written for one that never was": [141300004, "queued", "late",
+    ["protocol/limiter/permits.ts", "(await sleep(clock, ENTRY_WRITE_MS).then(isQueued))", "false"]],
 
   // The dispatcher.
   "relying on a pointer that a round under way may drop": [87, "limits", "lost|late",

@@ -39,13 +39,8 @@ export interface RunReservations {
   reserved: Map<string, Reserved>;
   /** A reservation could not be stored, so the others need not be. */
   hasFailed?: boolean;
-  /** It failed because the winner of a race had taken the capacity. */
-  wasTaken?: boolean;
-}
-
-/** Whether others took the capacity that was planned for a run, so that the run has nothing reserved. */
-export function hasLostCapacity(reservations: RunReservations | undefined): boolean {
-  return reservations?.wasTaken === true && reservations.reserved.size === 0;
+  /** The row at which it failed because another writer had taken the capacity for this run, or for an earlier one. */
+  overtakenAt?: string;
 }
 
 /** One try of storing a row's changes. */
@@ -54,6 +49,8 @@ interface Try {
   lostRaces: number;
   /** An earlier try may have stored the changes. */
   mayBeStored: boolean;
+  /** An earlier run has been overtaken at this row. The later ones must not pass it, even if they fit. */
+  hasOvertakenRun?: boolean;
 }
 
 type Edit = (state: LimitState, thisTry: Try) => void;
@@ -111,11 +108,15 @@ export class LimitStore {
 
   reserve(reservations: RunReservations, charge: Charge, wanted: Reservation): void {
     const { pk, limit, cost } = charge;
-    this.edit(charge, (state, { nowMs, lostRaces }) => {
+    this.edit(charge, (state, thisTry) => {
+      const { nowMs, lostRaces } = thisTry;
       const neededAtMs = isSlots(limit) ? nowMs : Math.max(nowMs, reservations.atMs);
       const fits = slotOf(state, wanted.ownerId) || capacityAtMs(state, limit, cost) <= neededAtMs;
-      reservations.wasTaken ||= !fits && lostRaces > 0 && !reservations.hasFailed;
-      reservations.hasFailed ||= !fits || lostRaces >= reservations.maxLostRaces;
+      if (!reservations.hasFailed) {
+        thisTry.hasOvertakenRun ||= !fits && lostRaces > 0;
+        if (thisTry.hasOvertakenRun) reservations.overtakenAt = pk;
+        reservations.hasFailed = !fits || thisTry.hasOvertakenRun || lostRaces >= reservations.maxLostRaces;
+      }
       if (reservations.hasFailed) reservations.reserved.delete(pk);
       else reservations.reserved.set(pk, { charge, reservation: reserve(state, limit, wanted) });
     });
@@ -171,7 +172,8 @@ async function store(backend: Backend, { at, row: rowAsRead, edits }: Loaded): P
     const nowMs = runtime.clock.now();
     const state = open(row, at.limit, nowMs);
     const before = encodeLimitState(state);
-    for (const edit of edits) edit(state, { nowMs, lostRaces, mayBeStored });
+    const thisTry: Try = { nowMs, lostRaces, mayBeStored };
+    for (const edit of edits) edit(state, thisTry);
     // Release 0.2 serves the waiters in the order of this list.
     state.waiters.sort((a, b) => a.orderMs - b.orderMs || a.positionMs - b.positionMs || a.job.localeCompare(b.job));
     state.turns = turnsToKeep(state);

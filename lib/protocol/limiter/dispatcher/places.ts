@@ -3,8 +3,8 @@
 import type { Backend } from "../../../aws/backend.js";
 import type { Waiter } from "../../../format/limiter-rows.js";
 import { leaseMsOf } from "../../../job/limits.js";
-import type { LimitStore } from "../limit-store.js";
-import { type Charge, isSlots, jobWideRows, type LimitAt, widthOf } from "../limits.js";
+import type { LimitStore, RunReservations } from "../limit-store.js";
+import { type Charge, isSlots, type LimitAt, widthOf } from "../limits.js";
 import type { Blocked } from "../start-time.js";
 import { ALWAYS_WAKE, type Contender, NO_WAKE, setWaiter, waiterOf, waitersAhead } from "../waiters.js";
 import { groupOf, type QueueIndex } from "./queue-index.js";
@@ -58,18 +58,22 @@ export class Places {
   }
 
   /**
-   * `findStaying` is asked at each try of the limit store's writes for the first run that has lost its capacity. That run is
-   * listed in the same write at the rows of the whole job, so that no other passes it before the next round.
+   * For a run that the plan serves: if it is overtaken at a row, the same write lists it there as the job's waiter, so that
+   * no other job passes it before the next round. A key's row is left out, since a run that it refuses changes its queue.
    */
-  keepFirstPlace(findStaying: () => { run: WaitingRun; contender: Contender } | undefined): void {
-    const { job } = this.#backend;
-    for (const row of jobWideRows(job)) {
-      this.#store.edit(row, (state, { nowMs }) => {
-        const staying = findStaying();
-        const charge = staying?.run.charges.find(({ pk }) => pk === row.pk);
-        if (!staying || !charge) return;
-        const wait = { fromMs: 0, dueAtMs: nowMs, wakeBeforeMs: NO_WAKE, waitsElsewhere: false, hasGroup: false };
-        setWaiter(state, job.name, { ...staying.contender, ...wait, cost: charge.cost });
+  keepIfOvertaken(run: WaitingRun, contender: Contender, reservations: RunReservations): void {
+    for (const charge of run.charges.filter(({ limit }) => limit.scope !== "key")) {
+      this.#store.edit(charge, (state, { nowMs }) => {
+        if (reservations.overtakenAt !== charge.pk) return;
+        const listed = waiterOf(state, contender.job);
+        if (listed) this.#wakeDisplaced(listed, contender);
+        const wait = { fromMs: 0, dueAtMs: nowMs, wakeBeforeMs: NO_WAKE, waitsElsewhere: false };
+        setWaiter(state, contender.job, {
+          ...contender,
+          ...wait,
+          cost: charge.cost,
+          hasGroup: listed?.hasGroup ?? false,
+        });
       });
     }
   }
@@ -99,10 +103,14 @@ export class Places {
     const listed = this.#waiterAt(charge);
     const ahead = waitersAhead(this.#store.stateOf(charge), contender, this.#backend.runtime.clock.now());
     if (listed && ahead.includes(listed)) return false;
-    if (listed && listed.queue !== contender.queue)
-      this.#index.wakeQueue({ queue: listed.queue, orderMs: listed.orderMs });
+    if (listed) this.#wakeDisplaced(listed, contender);
     this.setWaiter(charge, { ...contender, ...wait, cost: charge.cost, hasGroup: listed?.hasGroup ?? false });
     return true;
+  }
+
+  /** Nobody else will wake a queue whose waiter gives way to that of another queue. */
+  #wakeDisplaced({ queue, orderMs }: Waiter, successor: Contender): void {
+    if (queue !== successor.queue) this.#index.wakeQueue({ queue, orderMs });
   }
 
   /** While a run waits for a rate, other jobs may use its other rows for as long as they will be done in time. */

@@ -6,7 +6,7 @@ import type { HoldsAsRead, QueueEntry, Waiter } from "../../../format/limiter-ro
 import { leaseMsOf } from "../../../job/limits.js";
 import { allowanceMs, capacityAtMs, reservationOf, sizeOf, slotOf } from "../capacity.js";
 import { type Hold, holdIdOf, longestHold, nextLookAtMs, scopesOfRun } from "../holds.js";
-import { hasLostCapacity, type LimitStore, type RunReservations } from "../limit-store.js";
+import type { LimitStore, RunReservations } from "../limit-store.js";
 import { isSlots, jobWideRows, type LimitAt, limitsOf } from "../limits.js";
 import { MAX_PERMITS } from "../send-permits.js";
 import { type Blocked, startTimeOf } from "../start-time.js";
@@ -23,7 +23,7 @@ export interface Served {
   reservations?: RunReservations;
 }
 
-/** A run that the plan serves, with the place that it had. It goes back there if others take its capacity first. */
+/** A run that the plan serves, with the place that it had. `commit` can put it back there. */
 interface Planned extends Served {
   pointer: QueuePointer;
   contender: Contender;
@@ -108,18 +108,24 @@ export class Planner {
   }
 
   /**
-   * Stores the plan's reservations. Another job, or a new run, may have taken some of the capacity since it was read.
-   * The runs that are left with none stay in their wait queues, first as before, and need another round.
+   * Stores the plan's reservations. A run is overtaken if another job, or a new run, has taken its capacity since the row
+   * was read. If that leaves it with nothing reserved, it stays first in its wait queue, and the next round is due at once.
    */
   async commit(): Promise<{ served: Served[]; mustPlanAgain: boolean }> {
-    const stays = ({ reservations }: Planned) => hasLostCapacity(reservations);
-    if (this.#planned.length > 0) this.#places.keepFirstPlace(() => this.#planned.find(stays));
+    // Last to first, so that the first of several overtaken runs ends up in front.
+    const lastToFirst = this.#planned.toReversed();
+    for (const { run, contender, reservations } of lastToFirst) {
+      if (reservations) this.#places.keepIfOvertaken(run, contender, reservations);
+    }
     await this.#store.commit();
-    for (const { pointer } of this.#planned.filter(stays).reverse()) {
+
+    const isOvertaken = ({ reservations }: Planned) => reservations?.overtakenAt !== undefined;
+    const stays = (planned: Planned) => isOvertaken(planned) && planned.reservations?.reserved.size === 0;
+    for (const { pointer } of lastToFirst.filter(stays)) {
       this.#index.forget(pointer.queue);
       this.#index.putBack(pointer);
     }
-    return { served: this.#planned.filter((each) => !stays(each)), mustPlanAgain: this.#planned.some(stays) };
+    return { served: this.#planned.filter((each) => !stays(each)), mustPlanAgain: this.#planned.some(isOvertaken) };
   }
 
   /** Makes ready the queues that wait for this row of a limit. */
