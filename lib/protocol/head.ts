@@ -182,9 +182,9 @@ export function endRetryWait({ table, runtime }: Backend, head: Head) {
 const CANCELLED = { lastOutcome: "cancelled" } as const;
 
 /**
- * What a cancel removes when it leaves nothing waiting. That includes `claimedToken`, which kept a publisher's repeated
- * write from putting the token back. The run under way would then see no newer event, and settle the head although one
- * has come. So a fence takes its place.
+ * How a cancel changes a head in which it leaves nothing waiting. It removes `claimedToken`, which kept a publisher's
+ * repeated write from putting that token back, and so it fences the token. Without the fence, the run under way could find
+ * its own token again, and settle the head although a newer event has come.
  */
 function emptiedByCancel({ claimedToken }: Head, nowMs: number): Partial<Head> {
   return { ...clearedBy("cancel"), ...(claimedToken && fenceFor(claimedToken, nowMs)) };

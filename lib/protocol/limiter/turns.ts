@@ -9,14 +9,14 @@ import type { Limit } from "./limits.js";
  * a round for each run.
  */
 export const BETWEEN_JOBS_MS = 1000;
-/** Besides the turns of its waiters, a row keeps this many. It keeps the row near one write unit. */
+/** A row keeps this many of the latest turns, and any older one of a waiter. That keeps it near one write unit. */
 const MAX_TURNS = 12;
 
 export function recordTurns(state: LimitState, turns: Turn[]): void {
   for (const turn of turns) state.turns = [...state.turns.filter(({ turnId }) => turnId !== turn.turnId), turn];
 }
 
-/** The turns that are worth storing. With no waiter none is, since a run that comes later is behind them anyway. */
+/** The turns that are worth storing. A row with no waiter needs none: a run that comes later is ordered by its arrival. */
 export function turnsToKeep({ turns, waiters }: LimitState): Turn[] {
   const latest = waiters.length > 0 ? turns.slice(-MAX_TURNS) : [];
   return turns.filter((turn) => latest.includes(turn) || waiters.some(({ turnId }) => turnId === turn.turnId));
@@ -51,13 +51,13 @@ export function orderAfterTurn(states: LimitState[], run: Pick<Waiter, "job" | "
  * How much of a limit a tenant may take in one round before it yields to a tenant of another job, since that takes
  * another round. It is a second of a rate, or half of the slots.
  */
-export function longestTurnOf(state: LimitState, limit: Limit): number {
+export function mostCostInTurn(state: LimitState, limit: Limit): number {
   const size = sizeOf(state, limit) ?? 1;
   return limit.perMs === undefined ? size / 2 : (size * BETWEEN_JOBS_MS) / limit.perMs;
 }
 
-/** Whether the waiter is for another tenant in another job, which has had a turn too. A long turn passes only those. */
-export function takesTurnsWith({ turns }: LimitState, waiter: Waiter, run: Pick<Waiter, "job" | "turnId">): boolean {
+/** A turn of several runs may pass only a waiter of another tenant, in another job, that has had a turn too. */
+export function yieldsToLongTurn({ turns }: LimitState, waiter: Waiter, run: Pick<Waiter, "job" | "turnId">): boolean {
   const hasHadTurn = turns.some(({ turnId, orderMs }) => turnId === waiter.turnId && orderMs >= waiter.positionMs);
   return hasHadTurn && waiter.job !== run.job && waiter.turnId !== run.turnId;
 }

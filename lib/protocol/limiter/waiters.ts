@@ -5,7 +5,7 @@ import { isSlots, type Limit } from "./limits.js";
 import { BETWEEN_JOBS_MS, sharedOrderMs } from "./turns.js";
 
 /** A waiter whose dispatcher is this late can be passed. */
-export const TURN_MS = 5000;
+export const LAPSE_MS = 5000;
 /** A round comes this long before a rate has capacity, so that its permits arrive in time. */
 export const DISPATCH_AHEAD_MS = 3000;
 
@@ -16,7 +16,7 @@ export const ALWAYS_WAKE = Number.MAX_SAFE_INTEGER;
 export type Contender = Rank & Pick<Waiter, "job" | "queue">;
 
 export function liveWaiters({ waiters }: LimitState, nowMs: number): Waiter[] {
-  return waiters.filter(({ dueAtMs }) => dueAtMs + TURN_MS > nowMs);
+  return waiters.filter(({ dueAtMs }) => dueAtMs + LAPSE_MS > nowMs);
 }
 
 /** The waiters that keep a run of this job from passing them. */

@@ -18,7 +18,7 @@ import { delaySeconds } from "../../timer-record.js";
 import { positionIn, timeOf } from "../entries.js";
 import { LimitStore } from "../limit-store.js";
 import type { LimitAt } from "../limits.js";
-import { TURN_MS, waiterOf } from "../waiters.js";
+import { LAPSE_MS, waiterOf } from "../waiters.js";
 
 /** Announcements and pages must outlive any wait. Their TTL of two years is only for those that a late write leaves behind. */
 export const INDEX_TTL_MS = 63_072_000_000;
@@ -68,7 +68,7 @@ export async function ensureDispatch(backend: Backend, changed: ChangedEntry): P
  */
 function isAsleep(row: DispatcherRow | undefined, nowMs: number): row is DispatcherRow & { dueAtMs: number } {
   if (row?.dueAtMs === undefined || row.leaseUntilMs !== undefined) return false;
-  return Math.min(row.dueAtMs, row.timer?.firesAtMs ?? Infinity) + TURN_MS > nowMs;
+  return Math.min(row.dueAtMs, row.timer?.firesAtMs ?? Infinity) + LAPSE_MS > nowMs;
 }
 
 /** Whether one of the pointers is to an earlier entry of the same queue. */

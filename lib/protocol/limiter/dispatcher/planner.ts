@@ -11,7 +11,7 @@ import { isSlots, jobWideRows, type LimitAt, limitsOf } from "../limits.js";
 import { MAX_PERMITS } from "../send-permits.js";
 import { type Blocked, startTimeOf } from "../start-time.js";
 import { sharedOrderMs } from "../turns.js";
-import { type Contender, DISPATCH_AHEAD_MS, NO_WAKE, obstaclesOf, TURN_MS, waiterOf } from "../waiters.js";
+import { type Contender, DISPATCH_AHEAD_MS, LAPSE_MS, NO_WAKE, obstaclesOf, waiterOf } from "../waiters.js";
 import { Places } from "./places.js";
 import { groupOf, type QueueIndex, type QueuePointer } from "./queue-index.js";
 import type { QueueReader, WaitingRun } from "./queue-reader.js";
@@ -137,7 +137,7 @@ export class Planner {
 
   /**
    * In place of `plan`, while the whole job is held: gives up the job's places, so that other jobs need not wait for it.
-   * The places of the queues whose pointers are in pages lapse by themselves, `TURN_MS` after they were due.
+   * The places of the queues whose pointers are in pages lapse by themselves, `LAPSE_MS` after they were due.
    */
   async standAside(wokenRows: LimitAt[]): Promise<void> {
     const { job } = this.#backend;
@@ -281,7 +281,7 @@ export class Planner {
       // A round that died before it deleted the entry may have reserved a slot for it already.
       .filter(({ state }) => !slotOf(state, slotOwnerOf(run)))
       .map(({ charge, state }) => {
-        const ahead = this.#turns.waitersAhead(charge, contender, nowMs);
+        const ahead = this.#turns.waitersToYieldTo(charge, contender, nowMs);
         return { charge, state, ...obstaclesOf(state, charge.limit, { ...contender, cost: charge.cost }, ahead) };
       });
     return startTimeOf(needs, { nowMs, earliestMs: nowMs + this.#leadMs, latestMs: nowMs + MAX_AHEAD_MS });
@@ -300,7 +300,7 @@ export class Planner {
   #comeBackMs({ charge: { limit }, capacityMs, canPlanAhead, ahead }: Blocked, nowMs: number): number {
     const earlyMs = isSlots(limit) ? 0 : this.#earlyMs(canPlanAhead);
     // A waiter of release 0.2 can be left behind by a run that a dispatcher has served, and then wakes nobody.
-    const patienceMs = ({ isOfOldQueue }: Waiter) => (limit.scope === "job" && !isOfOldQueue ? LOST_WAKE_MS : TURN_MS);
+    const patienceMs = ({ isOfOldQueue }: Waiter) => (limit.scope === "job" && !isOfOldQueue ? LOST_WAKE_MS : LAPSE_MS);
     return Math.max(capacityMs - earlyMs, ...ahead.map((each) => Math.max(nowMs, each.dueAtMs) + patienceMs(each)));
   }
 

@@ -2,7 +2,7 @@
 import type { Waiter } from "../../../format/limiter-rows.js";
 import type { LimitStore, RunReservations } from "../limit-store.js";
 import type { Charge } from "../limits.js";
-import { longestTurnOf, orderAfterTurn, recordTurns, takesTurnsWith } from "../turns.js";
+import { mostCostInTurn, orderAfterTurn, recordTurns, yieldsToLongTurn } from "../turns.js";
 import { type Contender, waitersAhead } from "../waiters.js";
 import type { WaitingRun } from "./queue-reader.js";
 
@@ -39,11 +39,11 @@ export class SharedTurns {
   }
 
   /** The waiters that a run must not pass at this row. They are fewer while a turn goes on that began in this round. */
-  waitersAhead(charge: Charge, run: Contender, nowMs: number): Waiter[] {
+  waitersToYieldTo(charge: Charge, run: Contender, nowMs: number): Waiter[] {
     const state = this.#store.stateOf(charge);
     const ahead = waitersAhead(state, run, nowMs);
     const taken = this.#taken.get(takenKey(run.turnId, charge));
-    const turnGoesOn = taken !== undefined && taken + charge.cost <= longestTurnOf(state, charge.limit);
-    return turnGoesOn ? ahead.filter((waiter) => !takesTurnsWith(state, waiter, run)) : ahead;
+    const turnGoesOn = taken !== undefined && taken + charge.cost <= mostCostInTurn(state, charge.limit);
+    return turnGoesOn ? ahead.filter((waiter) => !yieldsToLongTurn(state, waiter, run)) : ahead;
   }
 }
