@@ -185,10 +185,11 @@ function* turnsAcrossJobs(facts) {
     if (!hasTenants(run.settings) || peers.every(({ job }) => job === run.job)) continue;
     const most = highest([...indexBy(peers, turnIdOf).values()], ({ length }) => length);
     const reason = excuseOfWait(facts, wait);
+    const inBucket = facts.runs.filter((other) => shared.some(({ name }) => namesOf(other).includes(name)));
     if (reason) yield reason;
     else if (facts.previousRelease) yield PREVIOUS_RELEASE;
     else if (peers.some((other) => hasLostRound(facts, other))) yield LOST_ROUND;
-    else if (indexBy(facts.runs, turnIdOf).size > REMEMBERED_TURNS) yield MANY_TENANTS;
+    else if (indexBy(inBucket, turnIdOf).size > REMEMBERED_TURNS) yield MANY_TENANTS;
     else if (most <= lowest(shared, longestTurnAt)) yield KEPT;
     else yield broken(`another tenant had ${most} starts in the bucket while ${nameOf(run)} waited for its turn`);
   }
