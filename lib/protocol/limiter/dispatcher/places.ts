@@ -59,10 +59,11 @@ export class Places {
 
   /**
    * For a run that the plan serves: if it is overtaken at a row, the same write lists it there as the job's waiter, so that
-   * no other job passes it before the next round. A key's row is left out, since a run that it refuses changes its queue.
+   * no other job passes it before the next round. That round must come across the waiter. It does at a row of the whole job,
+   * and at a run's only row. Elsewhere the run may leave its queue with a permit for its other limits.
    */
   keepIfOvertaken(run: WaitingRun, contender: Contender, reservations: RunReservations): void {
-    for (const charge of run.charges.filter(({ limit }) => limit.scope !== "key")) {
+    for (const charge of run.charges.filter(({ limit }) => limit.scope === "job" || run.charges.length === 1)) {
       this.#store.edit(charge, (state, { nowMs }) => {
         if (reservations.overtakenAt !== charge.pk) return;
         const listed = waiterOf(state, contender.job);
