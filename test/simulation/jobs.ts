@@ -37,7 +37,8 @@ export function settingsOf(scenario, index, deploy = {}) {
   const maxWaits = { never: Number.POSITIVE_INFINITY, undefined: Math.max(10 * windowMs, 300_000) };
   const until = job.kind === "unique" ? plan.until : undefined;
   const rates = plan.isLimited || job.kind === "each" ? scenario.rates : [];
-  const slots = plan.isPooled ? [scenario.concurrency ?? []].flat() : [];
+  const isNeeded = ({ bucket }) => plan.onlyBucket === undefined || bucket === plan.onlyBucket;
+  const slots = plan.isPooled ? [scenario.concurrency ?? []].flat().filter(isNeeded) : [];
   return {
     ...job,
     shards: job.kind === "batch" ? (index === 0 && deploy.shards) || plan.shards : undefined,

@@ -254,13 +254,12 @@ const fewFaults = oneOf(
   { throttle: 0.01 },
   { crash: 0.003 },
 );
-const tenantJobs = (more) =>
-  jobs({
-    kind: oneOf("debounce", "each", "each", "unique", "serial", "batch", "list"),
-    ...{ order: undefined, isLocked: false, isLimited: true, isPooled: true },
-    ...{ namesTenant: oneOf(true, true, false), hasPriority: fc.boolean() },
-    ...more,
-  });
+const tenantJob = {
+  kind: oneOf("debounce", "each", "each", "unique", "serial", "batch", "list"),
+  ...{ order: undefined, isLocked: false, isLimited: true, isPooled: true },
+  ...{ namesTenant: oneOf(true, true, false), hasPriority: fc.boolean() },
+};
+const tenantJobs = (more) => jobs({ ...tenantJob, ...more });
 const waitingEvents = (min, max, gap = hundredths(1, 600)) =>
   listOf(event({ gap: weighted([1, oneOf(0)], [3, gap]), poison: undefined, againMs: undefined }), min, max);
 
@@ -286,6 +285,22 @@ const ranked = fc.oneof(
     }),
   ),
 );
+
+/** Two jobs need two buckets and a third needs only one, so that the other bucket does not see all turns. */
+const twoBuckets = scenario({
+  ...uneventful,
+  jobs: fc.tuple(job(tenantJob), job(tenantJob), job({ ...tenantJob, onlyBucket: "pool" })),
+  rates: [],
+  concurrency: fc.tuple(pool, record({ limit: oneOf(1, 2), bucket: "seats" })),
+  workMs: 9000,
+  windowMs: 1000,
+  keys: 60,
+  tenants: oneOf(2, 3),
+  headStartsMs: oneOf([0], [0], [0, 0, 60_000]),
+  events: listOf(event({ gap: hundredths(1, 400), job: fc.nat(2), poison: undefined, againMs: undefined }), 8, 14),
+  faults: fewFaults,
+  mischief: ["throw", "retryAfter"],
+});
 
 /** Every kind of hold, and all that ends one, on jobs that need different limits. */
 const withTenants = {
@@ -776,6 +791,7 @@ export const PROFILES = {
   overdue,
   throttled,
   ranked,
+  twoBuckets,
   tenants,
   plans,
   manyTenants,
@@ -794,7 +810,7 @@ const WEIGHTS = {
   mixed: 65, crowded: 40, stragglers: 40, contended: 35, operated: 30, deadLetters: 30, policyChange: 44, upgrade: 60,
   limits: 74, queued: 30, held: 25, batches: 30, cancelled: 24, timing: 95, flushed: 22, lateFlushes: 8, aborted: 15,
   interrupted: 20, cancelledRuns: 6, digests: 35, overdue: 5, throttled: 20, failing: 1, heavy: 1, large: 3,
-  ranked: 40, tenants: 62, plans: 15, manyTenants: 3, redelivered: 25, ownIds: 15, outbox: 20,
+  ranked: 32, twoBuckets: 8, tenants: 62, plans: 15, manyTenants: 3, redelivered: 25, ownIds: 15, outbox: 20,
   sharded: 24, resharded: 12, keyless: 8, reminders: 17, largeSharded: 1,
 };
 export const PROFILES_IN_ALL = Object.keys(WEIGHTS);

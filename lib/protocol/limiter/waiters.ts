@@ -86,24 +86,34 @@ function mayWaitInCircle(waiter: Waiter, ahead: Waiter[], turns: Turn[]): boolea
 export function advanceFirstWaiter(state: LimitState, limit: Limit, nowMs: number): Waiter | undefined {
   const live = liveWaiters(state, nowMs);
   const present = live.filter(({ fromMs }) => fromMs <= nowMs);
-  const withObstacles = (waiter: Waiter) => {
-    const ahead = present.filter((other) => compareRanks(other, waiter, state.turns) < 0);
-    return { waiter, ...obstaclesOf(state, limit, waiter, ahead) };
-  };
-  const waitsFromMs = ({ fromMs }: Waiter) => Math.max(nowMs, fromMs);
-  const [first] = live
+  const aheadOf = (waiter: Waiter) => present.filter((other) => compareRanks(other, waiter, state.turns) < 0);
+  const wakeable = live
     .filter(({ wakeBeforeMs }) => wakeBeforeMs !== NO_WAKE)
-    .map(withObstacles)
-    .filter(({ waiter, ahead }) => ahead.length === 0 || mayWaitInCircle(waiter, ahead, state.turns))
-    .sort((a, b) => waitsFromMs(a.waiter) - waitsFromMs(b.waiter) || a.ahead.length - b.ahead.length);
-  if (!first) return undefined;
-  const { waiter, keptCost } = first;
+    .sort((a, b) => Math.max(nowMs, a.fromMs) - Math.max(nowMs, b.fromMs));
+
+  for (const waiter of wakeable.filter((each) => mayWaitInCircle(each, aheadOf(each), state.turns))) {
+    if (advance(state, limit, { waiter, keptCost: 0 }, nowMs)) return waiter;
+  }
+  const first = wakeable
+    .map((waiter) => ({ waiter, ...obstaclesOf(state, limit, waiter, aheadOf(waiter)) }))
+    .find(({ ahead }) => ahead.length === 0);
+  return first && advance(state, limit, first, nowMs) ? first.waiter : undefined;
+}
+
+/** Makes the waiter due for when the row has capacity for it and for `keptCost`. Returns false if that is no sooner. */
+function advance(
+  state: LimitState,
+  limit: Limit,
+  { waiter, keptCost }: { waiter: Waiter; keptCost: number },
+  nowMs: number,
+): boolean {
   const cost = waiter.cost + keptCost;
   // The owner of a slot that is still taken will free it, and wake the waiter then.
-  if (isSlots(limit) && capacityAtMs({ ...state, heldUntilMs: undefined }, limit, cost) > nowMs) return undefined;
+  if (isSlots(limit) && capacityAtMs({ ...state, heldUntilMs: undefined }, limit, cost) > nowMs) return false;
 
   const capacityMs = capacityAtMs(state, limit, cost);
   const dueAtMs = Math.max(nowMs, waiter.fromMs, capacityMs - (isSlots(limit) ? 0 : DISPATCH_AHEAD_MS));
-  if (capacityMs >= waiter.wakeBeforeMs || dueAtMs >= waiter.dueAtMs) return undefined;
-  return Object.assign(waiter, { dueAtMs, wakeBeforeMs: capacityMs });
+  if (capacityMs >= waiter.wakeBeforeMs || dueAtMs >= waiter.dueAtMs) return false;
+  Object.assign(waiter, { dueAtMs, wakeBeforeMs: capacityMs });
+  return true;
 }
