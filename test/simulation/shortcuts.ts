@@ -168,6 +168,8 @@ export const SHORTCUTS = {
     ["protocol/limiter/waiters.ts", "mayWaitInCircle(each, aheadOf(each), state.turns)", "false"]],
   "keeping room for a run that waits for the very waiter that keeps it": [232, "twoBuckets", "late",
     ["protocol/limiter/waiters.ts", "{ waiter, keptCost: 0 }, nowMs", "{ waiter, ...obstaclesOf(state, limit, waiter, aheadOf(waiter)) }, nowMs"]],
+  "adding one job's patience to another's": [450, "twoBuckets", "late",
+    ["protocol/limiter/dispatcher/next-look.ts", "expectedAtMs(waiter, limit, when)", "waiter.dueAtMs"]],
   "giving a turn to a stale pointer": [6, "manyTenants", "turns",
     ["protocol/limiter/dispatcher/planner.ts", "if (!run || isStale(pointer, run))", "if (!run)"]],
   "delaying a message that cannot be used beside a crashed run": [141200059, "limits", "late",

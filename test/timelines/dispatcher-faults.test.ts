@@ -7,8 +7,9 @@ import { refundAll } from "../../lib/protocol/limiter/admit.js";
 import { LimitStore } from "../../lib/protocol/limiter/limit-store.js";
 import { chargesOf } from "../../lib/protocol/limiter/limits.js";
 import { inNewProcess, isWrite, sends, timeOutOneTry } from "../support/faults.js";
-import { START_MS, timeline } from "../support/timeline.js";
-import { by, startOf } from "./steps.js";
+import { START_MS, takes, timeline, timelineOf } from "../support/timeline.js";
+import { by, publishAll, startOf } from "./steps.js";
+import { eventsFor, tenant } from "./tenant-steps.js";
 
 const readsAnnouncements = ({ command, ExpressionAttributeValues: values }) =>
   command === "Query" && values[":from"].S === "new#";
@@ -160,4 +161,21 @@ test("an announcement that lands late, on top of a newer one, is not taken for t
   goOn();
   await t.until(60);
   expect(t.handled()).toEqual(["a1", "b1", "c1"]);
+});
+
+test.each([
+  ["slots", { concurrency: { limit: 1, bucket: "pool" } }],
+  ["a rate", { rateLimit: { limit: 1, per: "4s", bucket: "pool" } }],
+])("a lost wake-up costs no more after two jobs have long taken turns at %s", async (_, limit) => {
+  const t = await timelineOf({ x: { tenant, ...limit }, y: { tenant, ...limit } }, takes("4s"));
+  const [x, y] = t.jobs;
+  await publishAll(t, eventsFor("a", 25), x);
+  await publishAll(t, eventsFor("b", 25), y);
+  await t.until(150);
+  t.faults.lose(sends('"wake":"pool'));
+  await t.until(2000);
+  const pauses = t.calls.slice(1).map(({ at }, index) => at - t.calls[index].at);
+  // A lease, and the 30 s that a fault may cost after it.
+  expect(Math.max(...pauses)).toBeLessThanOrEqual(55 + 30);
+  await t.expectSettled();
 });

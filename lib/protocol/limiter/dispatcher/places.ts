@@ -7,15 +7,9 @@ import type { LimitStore, RunReservations } from "../limit-store.js";
 import { type Charge, isSlots, type LimitAt, widthOf } from "../limits.js";
 import type { Blocked } from "../start-time.js";
 import { ALWAYS_WAKE, type Contender, NO_WAKE, setWaiter, waiterOf, waitersAhead } from "../waiters.js";
+import type { NextLook } from "./next-look.js";
 import { groupOf, type QueueIndex } from "./queue-index.js";
 import type { WaitingRun } from "./queue-reader.js";
-
-export interface NextLook {
-  /** When the dispatcher looks at the run again, unless it is woken sooner. */
-  dueAtMs: number;
-  /** How long before a rate has capacity it must look. */
-  earlyMs: number;
-}
 
 /**
  * A run that waits for a slot and also for a rate saves a round if a freed slot wakes it only at the rate's time. But it

@@ -2,7 +2,7 @@
 // each turn is for a queue's first run. The plan changes the index and the limit store in memory, and `commit` stores the latter.
 import type { Backend } from "../../../aws/backend.js";
 import { KEY_QUEUE } from "../../../format/address.js";
-import type { HoldsAsRead, QueueEntry, Waiter } from "../../../format/limiter-rows.js";
+import type { HoldsAsRead, QueueEntry } from "../../../format/limiter-rows.js";
 import { leaseMsOf } from "../../../job/limits.js";
 import { allowanceMs, capacityAtMs, reservationOf, sizeOf, slotOf } from "../capacity.js";
 import { type Hold, holdIdOf, longestHold, nextLookAtMs, scopesOfRun } from "../holds.js";
@@ -11,7 +11,8 @@ import { isSlots, jobWideRows, type LimitAt, limitsOf } from "../limits.js";
 import { MAX_PERMITS } from "../send-permits.js";
 import { type Blocked, startTimeOf } from "../start-time.js";
 import { sharedOrderMs } from "../turns.js";
-import { type Contender, DISPATCH_AHEAD_MS, LAPSE_MS, NO_WAKE, obstaclesOf, waiterOf } from "../waiters.js";
+import { type Contender, NO_WAKE, obstaclesOf, waiterOf } from "../waiters.js";
+import { nextLookAt } from "./next-look.js";
 import { Places } from "./places.js";
 import { groupOf, type QueueIndex, type QueuePointer } from "./queue-index.js";
 import type { QueueReader, WaitingRun } from "./queue-reader.js";
@@ -35,8 +36,6 @@ const LEAD_MS = 1000;
 const MAX_AHEAD_MS = 5000;
 /** A permit's slot lasts for a whole lease that is taken this long after the permit's time. */
 const SLOT_MARGIN_MS = 15_000;
-/** Behind another job at a limit of the whole job, only a fault keeps a waiter from being woken. */
-const LOST_WAKE_MS = 20_000;
 // A round that has reached one of these stores what it has planned, and the next goes on from there.
 const MAX_PLAN_MS = 500;
 const MAX_QUEUES = 250;
@@ -239,9 +238,10 @@ export class Planner {
         return NEXT_TURN;
       }
       case "blocked": {
-        const wakeMs = this.#comeBackMs(decision, nowMs);
-        const earlyMs = this.#earlyMs(decision.canPlanAhead);
-        const group = this.#places.wait(run, contender, decision, { dueAtMs: wakeMs, earlyMs });
+        const state = this.#store.stateOf(decision.charge);
+        const nextLook = nextLookAt(decision, { job, state, leadMs: this.#leadMs, nowMs });
+        const wakeMs = nextLook.dueAtMs;
+        const group = this.#places.wait(run, contender, decision, nextLook);
         if (decision.charge.limit.scope === "job") {
           this.#index.putBack({ ...current, wakeMs: 0 });
           return { jobBlockedUntilMs: wakeMs };
@@ -294,19 +294,6 @@ export class Planner {
       this.#store.reserve(reservations, charge, reservationOf(charge, slot, atMs + allowanceMs(charge.limit)));
     }
     return reservations;
-  }
-
-  /** When a blocked run is looked at again. A slot that is freed, or a waiter that goes, wakes it sooner. */
-  #comeBackMs({ charge: { limit }, capacityMs, canPlanAhead, ahead }: Blocked, nowMs: number): number {
-    const earlyMs = isSlots(limit) ? 0 : this.#earlyMs(canPlanAhead);
-    // A waiter of release 0.2 can be left behind by a run that a dispatcher has served, and then wakes nobody.
-    const patienceMs = ({ isOfOldQueue }: Waiter) => (limit.scope === "job" && !isOfOldQueue ? LOST_WAKE_MS : LAPSE_MS);
-    return Math.max(capacityMs - earlyMs, ...ahead.map((each) => Math.max(nowMs, each.dueAtMs) + patienceMs(each)));
-  }
-
-  /** How long before a rate has capacity a round must come. */
-  #earlyMs(canPlanAhead: boolean): number {
-    return canPlanAhead ? DISPATCH_AHEAD_MS : this.#leadMs;
   }
 
   /** A queue that has just been found blocked must not be ready again at once. */
