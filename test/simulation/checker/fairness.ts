@@ -19,6 +19,7 @@ const REFILED = excuse("its newer event brought another limit just as the starts
 const DEARER = excuse("its event had replaced a cheaper one, for which its turn was reserved");
 const LATE_TURN = excuse("a fault had delayed the start of its tenant's last turn, which counts from its permit");
 const MANY_TENANTS = excuse("more tenants shared its bucket than the bucket's row keeps the turns of");
+const SAME_MOMENT = excuse("two jobs each gave the other tenant a turn at the same moment");
 const FAULT = excuse("a fault touched the run or its limit while it waited");
 
 const ownerOf = (run) => (hasTenants(run.settings) ? tenantOf(run) : "");
@@ -163,6 +164,8 @@ export function* turns(facts) {
 
 /** A limit's row keeps the last turns of this many tenants and head starts. */
 const REMEMBERED_TURNS = 12;
+/** Runs of two jobs that start this close together may have been planned before either job had stored its plan. */
+const SAME_MOMENT_MS = 250;
 
 /** How many runs in a row a tenant may start ahead of another job's tenant: a second of a rate, or half of the slots. */
 const longestTurnAt = ({ limit, perMs }) => Math.max(1, perMs ? (limit * BETWEEN_JOBS_MS) / perMs : limit / 2);
@@ -183,7 +186,14 @@ function* turnsAcrossJobs(facts) {
       shared.every(({ name }) => namesOf(other).includes(name));
     const peers = passing.filter(isPeer);
     if (!hasTenants(run.settings) || peers.every(({ job }) => job === run.job)) continue;
-    const most = highest([...indexBy(peers, turnIdOf).values()], ({ length }) => length);
+    const mostOf = (runs) => highest([...indexBy(runs, turnIdOf).values()], ({ length }) => length);
+    const most = mostOf(peers);
+    const isBeside = (earlier, later) =>
+      earlier.job !== later.job &&
+      turnIdOf(earlier) === turnIdOf(later) &&
+      earlier.start < later.start &&
+      later.startMs - earlier.startMs <= SAME_MOMENT_MS;
+    const apart = peers.filter((later) => !peers.some((earlier) => isBeside(earlier, later)));
     const reason = excuseOfWait(facts, wait);
     const inBucket = facts.runs.filter((other) => shared.some(({ name }) => namesOf(other).includes(name)));
     if (reason) yield reason;
@@ -191,6 +201,7 @@ function* turnsAcrossJobs(facts) {
     else if (peers.some((other) => hasLostRound(facts, other))) yield LOST_ROUND;
     else if (indexBy(inBucket, turnIdOf).size > REMEMBERED_TURNS) yield MANY_TENANTS;
     else if (most <= lowest(shared, longestTurnAt)) yield KEPT;
+    else if (mostOf(apart) <= lowest(shared, longestTurnAt)) yield SAME_MOMENT;
     else yield broken(`another tenant had ${most} starts in the bucket while ${nameOf(run)} waited for its turn`);
   }
 }
