@@ -90,6 +90,8 @@ export interface Waiter extends Rank {
   fromMs: number;
   /** When the job's dispatcher looks at the run again, unless it is woken sooner. */
   dueAtMs: number;
+  /** How much of that wait only allows for a waiter ahead that fails to wake this one. */
+  patienceMs?: number;
   /** The dispatcher is woken if the row has capacity before this time. It is 0 if a wake-up would not help. */
   wakeBeforeMs: number;
   /** Another limit blocks the run. Other jobs may use this row, as long as they leave the run its cost. */
@@ -138,6 +140,7 @@ interface StoredWaiter {
     wakeBeforeMs: number,
     flags: string,
     maxOrderMs: number,
+    patienceMs?: number,
   ];
 }
 
@@ -185,13 +188,13 @@ function encodeWaiter(waiter: Waiter): StoredWaiter {
     line: DISPATCHER,
     cost,
     dueAtMs,
-    run: [queue, orderMs, positionMs, turnId, fromMs, wakeBeforeMs, flags, maxOrderMs],
+    run: [queue, orderMs, positionMs, turnId, fromMs, wakeBeforeMs, flags, maxOrderMs, waiter.patienceMs ?? 0],
   };
 }
 
 function decodeWaiter({ job, line, cost, dueAtMs, run }: StoredWaiter): Waiter {
   // A waiter of release 0.2 has no rank, and goes first.
-  const [queue, orderMs, positionMs, turnId, fromMs, wakeBeforeMs, flags, maxOrderMs] = run ?? [
+  const [queue, orderMs, positionMs, turnId, fromMs, wakeBeforeMs, flags, maxOrderMs, patienceMs] = run ?? [
     line,
     0,
     0,
@@ -207,5 +210,5 @@ function decodeWaiter({ job, line, cost, dueAtMs, run }: StoredWaiter): Waiter {
     hasGroup: flags.includes("g"),
     ...(!run && { isOfOldQueue: true }),
   };
-  return { job, queue, cost, dueAtMs, ...rank, fromMs, wakeBeforeMs, ...facts };
+  return { job, queue, cost, dueAtMs, patienceMs, ...rank, fromMs, wakeBeforeMs, ...facts };
 }

@@ -33,7 +33,7 @@ export interface Circumstances {
   nowMs: number;
   /** False if the invocation has too little time left for a run, or is kept for a run that must be alone. */
   canRunHere: boolean;
-  /** The invocation is kept for such a run. The message then comes again at once, and cannot spin, since that run goes ahead. */
+  /** Another head runs alone in this invocation. The message comes again at once: it cannot spin, since that run goes ahead. */
   isExcluded?: boolean;
   /** Whether this head may wait among the scheduled runs. */
   canSchedule: boolean;
@@ -69,9 +69,9 @@ export function decide(state: State, message: TimerIdentity & TimerOrPermit, whe
 }
 
 /**
- * When a message that cannot be dealt with in this invocation should come again. That is a second from now, so that
- * it does not spin. But a permit would miss its reserved start in that second, or leave its slot idle. So it comes
- * again at once, until it is later than any rate allows a start to be.
+ * When a message should come again if its invocation has too little time, or its head keeps changing. That is a second
+ * from now, so that it does not spin. But a permit would miss its reserved start in that second, or leave its slot idle.
+ * So it comes again at once, until it is later than any rate allows a start to be.
  */
 export function nextTryAtMs({ permit }: TimerOrPermit, nowMs: number): number {
   const hasReservation = permit?.reserved !== undefined && nowMs < permit.atMs + MAX_ALLOWANCE_MS;

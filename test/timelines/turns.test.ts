@@ -138,3 +138,17 @@ test.each([
   expectRan(t, "z:running1@0 z:first1@10 y:second1@20 x:third1@30");
   await t.expectSettled();
 });
+
+test("runs that wait an hour behind another job's run cost no message meanwhile", async () => {
+  const hourly = (bucket) => ({ limit: 1, per: "1h", bucket, by: tenant });
+  const t = await timelineOf({
+    first: { tenant, rateLimit: hourly("p") },
+    both: { tenant, rateLimit: [hourly("p"), hourly("q")] },
+    second: { tenant, rateLimit: hourly("q") },
+  });
+  for (const [index, job] of t.jobs.entries()) await publishAt(t, 2 * index, { id: `${job.name}1`, tenant: "a" }, job);
+  await t.until(100);
+  const sentBefore = t.sent().length;
+  await t.until(800);
+  expect([t.handled(), t.sent().length - sentBefore]).toEqual([["first1"], 0]);
+});

@@ -1,6 +1,6 @@
 // Reads the rows of limits, lets a plan change them in memory, and stores the changes. There is no transaction: each row
 // is written by itself, unless someone else wrote it first. Its changes are then made again on what that writer left,
-// and a reservation that no longer fits is left out.
+// and a reservation that no longer fits is left out, together with those that were planned after it.
 import assert from "node:assert";
 import type { Backend } from "../../aws/backend.js";
 import { equals } from "../../aws/expression.js";
@@ -22,7 +22,7 @@ import { DebounceForError } from "../../support/errors.js";
 import { capacityAtMs, refund, reserve, slotOf } from "./capacity.js";
 import { type Charge, isSlots, type Limit, type LimitAt, widthOf } from "./limits.js";
 import { turnsToKeep } from "./turns.js";
-import { advanceFirstWaiter } from "./waiters.js";
+import { advanceWaiters } from "./waiters.js";
 
 export interface Reserved {
   charge: Charge;
@@ -39,8 +39,8 @@ export interface RunReservations {
   reserved: Map<string, Reserved>;
   /** A reservation could not be stored, so the others need not be. */
   hasFailed?: boolean;
-  /** The row at which it failed because another writer had taken the capacity for this run, or for an earlier one. */
-  overtakenAt?: string;
+  /** It failed because another writer had taken the capacity for this run, or for an earlier one. */
+  isOvertaken?: boolean;
 }
 
 /** One try of storing a row's changes. */
@@ -114,7 +114,7 @@ export class LimitStore {
       const fits = slotOf(state, wanted.ownerId) || capacityAtMs(state, limit, cost) <= neededAtMs;
       if (!reservations.hasFailed) {
         thisTry.hasOvertakenRun ||= !fits && lostRaces > 0;
-        if (thisTry.hasOvertakenRun) reservations.overtakenAt = pk;
+        reservations.isOvertaken = thisTry.hasOvertakenRun;
         reservations.hasFailed = !fits || thisTry.hasOvertakenRun || lostRaces >= reservations.maxLostRaces;
       }
       if (reservations.hasFailed) reservations.reserved.delete(pk);
@@ -166,7 +166,7 @@ async function store(backend: Backend, { at, row: rowAsRead, edits }: Loaded): P
   let row = rowAsRead;
   let mayBeStored = false;
   // A write that seems to have failed may have been stored, so its wake-up is sent in any case.
-  let woken: Waiter | undefined;
+  let woken: Waiter[] = [];
 
   for (let lostRaces = 0; lostRaces <= MAX_LOST_RACES; lostRaces++) {
     const nowMs = runtime.clock.now();
@@ -177,7 +177,8 @@ async function store(backend: Backend, { at, row: rowAsRead, edits }: Loaded): P
     // Release 0.2 serves the waiters in the order of this list.
     state.waiters.sort((a, b) => a.orderMs - b.orderMs || a.positionMs - b.positionMs || a.job.localeCompare(b.job));
     state.turns = turnsToKeep(state);
-    woken = advanceFirstWaiter(state, at.limit, nowMs) ?? (mayBeStored ? woken : undefined);
+    const advanced = advanceWaiters(state, at.limit, nowMs);
+    if (advanced.length > 0 || !mayBeStored) woken = advanced;
     const encoded = encodeLimitState(state);
     if (encoded === before) return wake(backend, at, woken);
 
@@ -212,8 +213,11 @@ function idleAtMs({ reservations, waiters, eventSize, heldUntilMs = 0 }: LimitSt
   return Math.max(keptUntilMs, heldUntilMs, reservations.at(-1)?.untilMs ?? 0, ...waitersMs);
 }
 
-async function wake(backend: Backend, { pk }: LimitAt, waiter: Waiter | undefined): Promise<void> {
-  if (!waiter) return;
+function wake(backend: Backend, at: LimitAt, waiters: Waiter[]): Promise<void> {
+  return inParallel(waiters, (waiter) => wakeOne(backend, at, waiter));
+}
+
+async function wakeOne(backend: Backend, { pk }: LimitAt, waiter: Waiter): Promise<void> {
   const { newId, clock } = backend.runtime;
   const address = waitQueueAddress(waiter.job, waiter.isOfOldQueue ? waiter.queue : DISPATCHER);
   const delay = Math.min(MAX_DELAY_SECONDS, Math.floor(Math.max(0, waiter.dueAtMs - clock.now()) / 1000));

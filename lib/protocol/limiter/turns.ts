@@ -57,7 +57,11 @@ export function mostCostInTurn(state: LimitState, limit: Limit): number {
 }
 
 /** A turn of several runs may pass only a waiter of another tenant, in another job, that has had a turn too. */
-export function yieldsToLongTurn({ turns }: LimitState, waiter: Waiter, run: Pick<Waiter, "job" | "turnId">): boolean {
+export function mayBePassedByLongTurn(
+  { turns }: LimitState,
+  waiter: Waiter,
+  run: Pick<Waiter, "job" | "turnId">,
+): boolean {
   const hasHadTurn = turns.some(({ turnId, orderMs }) => turnId === waiter.turnId && orderMs >= waiter.positionMs);
   return hasHadTurn && waiter.job !== run.job && waiter.turnId !== run.turnId;
 }

@@ -82,8 +82,11 @@ function mayWaitInCircle(waiter: Waiter, ahead: Waiter[], turns: Turn[]): boolea
   return sharedOrderMs(waiter, turns) > waiter.orderMs && ahead.some(({ waitsElsewhere }) => waitsElsewhere);
 }
 
-/** If the row has capacity for its first waiter sooner than that expects, makes the waiter due for it, and returns it. */
-export function advanceFirstWaiter(state: LimitState, limit: Limit, nowMs: number): Waiter | undefined {
+/**
+ * If the row has capacity for its first waiter sooner than that expects, makes the waiter due for it. So it does for those
+ * that may wait in a circle. Returns the waiters to wake.
+ */
+export function advanceWaiters(state: LimitState, limit: Limit, nowMs: number): Waiter[] {
   const live = liveWaiters(state, nowMs);
   const present = live.filter(({ fromMs }) => fromMs <= nowMs);
   const aheadOf = (waiter: Waiter) => present.filter((other) => compareRanks(other, waiter, state.turns) < 0);
@@ -91,13 +94,14 @@ export function advanceFirstWaiter(state: LimitState, limit: Limit, nowMs: numbe
     .filter(({ wakeBeforeMs }) => wakeBeforeMs !== NO_WAKE)
     .sort((a, b) => Math.max(nowMs, a.fromMs) - Math.max(nowMs, b.fromMs));
 
-  for (const waiter of wakeable.filter((each) => mayWaitInCircle(each, aheadOf(each), state.turns))) {
-    if (advance(state, limit, { waiter, keptCost: 0 }, nowMs)) return waiter;
-  }
   const first = wakeable
     .map((waiter) => ({ waiter, ...obstaclesOf(state, limit, waiter, aheadOf(waiter)) }))
     .find(({ ahead }) => ahead.length === 0);
-  return first && advance(state, limit, first, nowMs) ? first.waiter : undefined;
+  const inCircle = wakeable
+    .filter((each) => mayWaitInCircle(each, aheadOf(each), state.turns))
+    .map((waiter) => ({ waiter, keptCost: 0 }));
+  const candidates = first ? [...inCircle, first] : inCircle;
+  return candidates.filter((each) => advance(state, limit, each, nowMs)).map(({ waiter }) => waiter);
 }
 
 /** Makes the waiter due for when the row has capacity for it and for `keptCost`. Returns false if that is no sooner. */
@@ -114,6 +118,6 @@ function advance(
   const capacityMs = capacityAtMs(state, limit, cost);
   const dueAtMs = Math.max(nowMs, waiter.fromMs, capacityMs - (isSlots(limit) ? 0 : DISPATCH_AHEAD_MS));
   if (capacityMs >= waiter.wakeBeforeMs || dueAtMs >= waiter.dueAtMs) return false;
-  Object.assign(waiter, { dueAtMs, wakeBeforeMs: capacityMs });
+  Object.assign(waiter, { dueAtMs, patienceMs: 0, wakeBeforeMs: capacityMs });
   return true;
 }

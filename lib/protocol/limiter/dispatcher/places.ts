@@ -33,33 +33,34 @@ export class Places {
    * run of the job is listed at the row that blocks it, it returns the group of the queues that wait behind that one.
    */
   wait(run: WaitingRun, contender: Contender, blocked: Blocked, nextLook: NextLook): string | undefined {
-    const { dueAtMs } = nextLook;
+    const { dueAtMs, patienceMs } = nextLook;
     for (const charge of run.charges.filter((each) => each !== blocked.charge)) {
       const isListed = this.#waiterAt(charge)?.queue === contender.queue;
       if (keepsPlaceAt(charge, blocked.charge, isListed)) {
         const fromMs = this.#neededFromMs(charge, blocked);
-        this.#list(charge, contender, { fromMs, dueAtMs, wakeBeforeMs: NO_WAKE, waitsElsewhere: true });
+        this.#list(charge, contender, { fromMs, dueAtMs, patienceMs, wakeBeforeMs: NO_WAKE, waitsElsewhere: true });
       } else if (isListed) this.leave(charge);
     }
 
     const { charge, ahead, capacityMs } = blocked;
     const wakeBeforeMs = ahead.length > 0 ? ALWAYS_WAKE : capacityMs;
     const fromMs = this.#deferredWakeMs(blocked, nextLook);
-    if (this.#list(charge, contender, { fromMs, dueAtMs, wakeBeforeMs, waitsElsewhere: false })) return undefined;
+    if (this.#list(charge, contender, { fromMs, dueAtMs, patienceMs, wakeBeforeMs, waitsElsewhere: false }))
+      return undefined;
     const job = this.#backend.job.name;
     this.#store.edit(charge, (state) => Object.assign(waiterOf(state, job) ?? {}, { hasGroup: true }));
     return groupOf(charge.pk);
   }
 
   /**
-   * For a run that the plan serves: if it is overtaken at a row, the same write lists it there as the job's waiter, so that
-   * no other job passes it before the next round. That round must come across the waiter. It does at a row of the whole job,
-   * and at a run's only row. Elsewhere the run may leave its queue with a permit for its other limits.
+   * For a run that the plan serves: if it is overtaken, the same writes list it as the job's waiter again, so that no other job
+   * passes it before the next round. They do so only where that round is sure to remove the waiter, which nobody else would:
+   * at the rows of the whole job, and at a run's only row. A run with more rows may leave its queue with a permit for some.
    */
   keepIfOvertaken(run: WaitingRun, contender: Contender, reservations: RunReservations): void {
     for (const charge of run.charges.filter(({ limit }) => limit.scope === "job" || run.charges.length === 1)) {
       this.#store.edit(charge, (state, { nowMs }) => {
-        if (reservations.overtakenAt !== charge.pk) return;
+        if (!reservations.isOvertaken) return;
         const listed = waiterOf(state, contender.job);
         if (listed) this.#wakeDisplaced(listed, contender);
         const wait = { fromMs: 0, dueAtMs: nowMs, wakeBeforeMs: NO_WAKE, waitsElsewhere: false };

@@ -118,7 +118,7 @@ export class Planner {
     }
     await this.#store.commit();
 
-    const isOvertaken = ({ reservations }: Planned) => reservations?.overtakenAt !== undefined;
+    const isOvertaken = ({ reservations }: Planned) => reservations?.isOvertaken === true;
     const stays = (planned: Planned) => isOvertaken(planned) && planned.reservations?.reserved.size === 0;
     for (const { pointer } of lastToFirst.filter(stays)) {
       this.#index.forget(pointer.queue);
@@ -238,8 +238,7 @@ export class Planner {
         return NEXT_TURN;
       }
       case "blocked": {
-        const state = this.#store.stateOf(decision.charge);
-        const nextLook = nextLookAt(decision, { job, state, leadMs: this.#leadMs, nowMs });
+        const nextLook = nextLookAt(decision, { leadMs: this.#leadMs, nowMs });
         const wakeMs = nextLook.dueAtMs;
         const group = this.#places.wait(run, contender, decision, nextLook);
         if (decision.charge.limit.scope === "job") {

@@ -2,7 +2,7 @@
 import type { Waiter } from "../../../format/limiter-rows.js";
 import type { LimitStore, RunReservations } from "../limit-store.js";
 import type { Charge } from "../limits.js";
-import { mostCostInTurn, orderAfterTurn, recordTurns, yieldsToLongTurn } from "../turns.js";
+import { mayBePassedByLongTurn, mostCostInTurn, orderAfterTurn, recordTurns } from "../turns.js";
 import { type Contender, waitersAhead } from "../waiters.js";
 import type { WaitingRun } from "./queue-reader.js";
 
@@ -44,6 +44,6 @@ export class SharedTurns {
     const ahead = waitersAhead(state, run, nowMs);
     const taken = this.#taken.get(takenKey(run.turnId, charge));
     const turnGoesOn = taken !== undefined && taken + charge.cost <= mostCostInTurn(state, charge.limit);
-    return turnGoesOn ? ahead.filter((waiter) => !yieldsToLongTurn(state, waiter, run)) : ahead;
+    return turnGoesOn ? ahead.filter((waiter) => !mayBePassedByLongTurn(state, waiter, run)) : ahead;
   }
 }
