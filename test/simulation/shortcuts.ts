@@ -131,7 +131,7 @@ export const SHORTCUTS = {
   "taking a lock that is held": [8, "contended", "overlap",
     ["protocol/limiter/limits.ts", 'scope: "key", size: 1,', 'scope: "key", size: 2,']],
   "waiting for a lock until its lease would end": [9, "contended", "late",
-    ["protocol/limiter/limit-store.ts", "if (!waiter) return;", "return;"]],
+    ["protocol/limiter/limit-store.ts", "return inParallel(waiters,", "return inParallel([],"]],
   "starting a run whose permit came late": [54, "limits", "rate",
     ["protocol/limiter/admit.ts", "lease.untilMs : clock.now() + limit.perMs", "lease.untilMs : 0"]],
   "keeping a slot for a second, and not for the lease": [4, "limits", "concurrency",
