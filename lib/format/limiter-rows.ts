@@ -183,12 +183,13 @@ function encodeWaiter(waiter: Waiter): StoredWaiter {
   const { job, queue, cost, dueAtMs, orderMs, positionMs, turnId, fromMs, wakeBeforeMs, maxOrderMs = 0 } = waiter;
   if (waiter.isOfOldQueue) return { job, line: queue, cost, dueAtMs };
   const flags = (waiter.waitsElsewhere ? "e" : "") + (waiter.hasGroup ? "g" : "");
+  const patience: [number] | [] = waiter.patienceMs ? [waiter.patienceMs] : [];
   return {
     job,
     line: DISPATCHER,
     cost,
     dueAtMs,
-    run: [queue, orderMs, positionMs, turnId, fromMs, wakeBeforeMs, flags, maxOrderMs, waiter.patienceMs ?? 0],
+    run: [queue, orderMs, positionMs, turnId, fromMs, wakeBeforeMs, flags, maxOrderMs, ...patience],
   };
 }
 
